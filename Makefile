@@ -1,0 +1,46 @@
+PYTHON ?= python3
+# The release that the figures were measured with. Empty takes the newest.
+TORCH ?= ==2.13.0
+BIN := .venv/bin
+
+# SOURCE reaches the shell through the environment, so that any file name stays a name.
+override SOURCE := $(value SOURCE)
+export SOURCE
+
+.PHONY: demo test lint test-gpu test-kilted benchmark
+
+demo: .venv/.demo
+	$(BIN)/spino demo $${SOURCE:+-- "$$SOURCE"}
+
+test: .venv/.test
+	$(BIN)/pytest
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# In an environment of its own, since onnxruntime and onnxruntime-gpu overwrite each other.
+test-gpu:
+	$(PYTHON) -m venv .venv-gpu
+	.venv-gpu/bin/pip install torch-tensorrt -e '.[gpu,train,demo]' pytest hypothesis
+	.venv-gpu/bin/pytest test/test_gpu.py
+
+test-kilted:
+	$(PYTHON) -m venv .venv-kilted
+	.venv-kilted/bin/pip install --quiet 'torch$(TORCH)' -e '.[cpu,train,demo,test]' \
+	    'ros-rclpy[fastrtps]==9.1.2' ros-sensor-msgs==5.5.1 ros-diagnostic-msgs==5.5.1
+	.venv-kilted/bin/pytest
+
+benchmark: .venv/.demo
+	$(BIN)/python benchmarks/speed.py
+
+.venv/.demo: setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'torch$(TORCH)' -e '.[cpu,train,ros,demo]'
+	touch $@
+
+.venv/.test: .venv/.demo
+	$(BIN)/pip install --quiet -e '.[test]'
+	touch $@

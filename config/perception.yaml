@@ -1,0 +1,16 @@
+# The defaults. Copy this file, and launch with params_file:=your/copy.yaml.
+# docs/node.md describes each parameter.
+/**:
+  ros__parameters:
+    model: street
+    backend: auto
+    image: ""
+    depth: ""
+    static_mask: ""
+    autostart: true
+    mask_classes: ""
+    max_rate: 0.0
+    depth_tolerance: 0.05
+    point_stride: 4
+    jpeg_quality: 80
+    camera_timeout: 3.0

@@ -1,0 +1,24 @@
+"""Real-time panoptic segmentation for ROS 2, from ten labelled frames."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from spino_ros.core.errors import SpinoError as SpinoError
+    from spino_ros.core.panoptic import Panoptic as Panoptic
+    from spino_ros.runtime.segmenter import Segmenter as Segmenter
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "SpinoError": "core.errors",
+    "Panoptic": "core.panoptic",
+    "Segmenter": "runtime.segmenter",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `spino --help` waits for nothing."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

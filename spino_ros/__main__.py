@@ -1,0 +1,3 @@
+from spino_ros.cli.main import main
+
+main()

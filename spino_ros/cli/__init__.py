@@ -1,0 +1,1 @@
+"""The `spino` command: arguments, lazy imports and exit codes."""

@@ -1,0 +1,38 @@
+"""The entry point: logging, and what becomes of an error."""
+
+import logging
+import sys
+
+from spino_ros.cli.commands import app
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.process import reuse_memory
+
+
+def main() -> None:
+    reuse_memory()
+    log = logging.getLogger("spino_ros")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="spino")
+    except SpinoError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error}: check the path, its permissions and the free space.")
+    except ModuleNotFoundError as error:
+        if not (extra := EXTRAS.get((error.name or "").partition(".")[0])):
+            raise
+        sys.exit(f"Error: {error.name} is not installed: {extra}.")
+
+
+EXTRAS = {
+    **dict.fromkeys(
+        ("torch", "transformers", "safetensors", "onnx", "onnxscript", "lightning_fabric"),
+        "install spino_ros's `train` extra, or its `export` extra if you only export",
+    ),
+    **dict.fromkeys(
+        ("rclpy", "sensor_msgs", "diagnostic_msgs"),
+        "source your ROS 2 installation or, without one, install spino_ros's `ros` extra",
+    ),
+}

@@ -1,0 +1,1 @@
+"""The types and the plain array logic that every other layer shares."""

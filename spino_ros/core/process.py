@@ -1,0 +1,21 @@
+"""Settings of the whole process, for our own programs to make. Importing us changes none."""
+
+import ctypes
+import signal
+from collections.abc import Callable
+from functools import partial
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+PR_SET_PDEATHSIG = 1  # from Linux's prctl.h
+
+
+def reuse_memory() -> None:
+    """Keeps freed frames and tensors on the heap, where the next ones cost no page faults."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_THRESHOLD, 1 << 28)
+    libc.mallopt(M_TRIM_THRESHOLD, 1 << 29)
+
+
+def ending_with_us() -> Callable[[], object]:
+    """A `preexec_fn` for a child process that must not outlive the thread that starts it."""
+    return partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, int(signal.SIGTERM))

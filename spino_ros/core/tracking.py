@@ -1,0 +1,89 @@
+"""Instance ids that stay with an object from frame to frame."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from spino_ros.core.panoptic import Panoptic
+
+MEMORY = 1.0  # seconds for which a hidden object keeps its id
+MAX_GAP = 5.0  # seconds between frames, past which the scene is taken to be new
+MAX_COST = 1.5
+OTHER_CLASS, MISSED = 0.6, 0.2  # costs of a change of class, and of not having been in sight
+
+
+@dataclass
+class Track:
+    id: int
+    label: int
+    box: np.ndarray
+    """Centre x and y, width and height, in pixels."""
+    seen: float
+    velocity: np.ndarray | None = None
+
+    def expected(self, seconds: float) -> np.ndarray:
+        if self.velocity is None:
+            return self.box
+        return np.concatenate([self.box[:2] + self.velocity * (seconds - self.seen), self.box[2:]])
+
+    def follow(self, label: int, box: np.ndarray, seconds: float) -> None:
+        if seconds > self.seen:
+            step = (box - self.box)[:2] / (seconds - self.seen)
+            self.velocity = step if self.velocity is None else (self.velocity + step) / 2
+        self.label, self.box, self.seen = label, box, seconds
+
+
+class Tracker:
+    """Matches each thing to where a known one should be by now, at constant velocity."""
+
+    def __init__(self) -> None:
+        self._tracks: list[Track] = []
+        self._last_id = 0
+        self._seconds, self._size = 0.0, (0, 0)
+
+    def reset(self) -> None:
+        """Forgets every object. Their ids are not given out again soon."""
+        self._tracks = []
+
+    def __call__(self, panoptic: Panoptic, seconds: float) -> Panoptic:
+        """The same segmentation with steady instance ids, from 1 to 65535."""
+        if not 0 <= seconds - self._seconds <= MAX_GAP or panoptic.size != self._size:
+            self.reset()
+        self._tracks = [t for t in self._tracks if t.seen >= min(self._seconds, seconds - MEMORY)]
+        segments = list(panoptic.segments)
+        things = [index for index, segment in enumerate(segments) if segment.instance]
+        labels = np.array([segments[index].label for index in things], int)
+        edges = panoptic.boxes()[things]
+        boxes = np.hstack([(edges[:, :2] + edges[:, 2:]) / 2, edges[:, 2:] - edges[:, :2] + 1])
+
+        costs = self._costs(labels, boxes, seconds)
+        pairs = zip(*linear_sum_assignment(costs.clip(max=MAX_COST)), strict=True)
+        matched = {new: self._tracks[old] for new, old in pairs if costs[new, old] < MAX_COST}
+        for new, index in enumerate(things):
+            if track := matched.get(new):
+                track.follow(labels[new], boxes[new], seconds)
+            else:
+                self._tracks.append(
+                    track := Track(self._new_id(), labels[new], boxes[new], seconds)
+                )
+            segments[index] = replace(segments[index], instance=track.id)
+        self._seconds, self._size = seconds, panoptic.size
+        return replace(panoptic, segments=tuple(segments))
+
+    def _costs(self, labels: np.ndarray, boxes: np.ndarray, seconds: float) -> np.ndarray:
+        """(things, tracks): the distance in object sizes, plus the change of size and class."""
+        expected = np.reshape([track.expected(seconds) for track in self._tracks], (1, -1, 4))
+        found = boxes[:, None]
+        shift = (found - expected)[..., :2] / np.maximum(found, expected)[..., 2:]
+        growth = np.abs(np.log(found[..., 2:] / expected[..., 2:])).mean(2)
+        changed = labels[:, None] != np.array([track.label for track in self._tracks])
+        missed = np.array([track.seen < self._seconds for track in self._tracks])
+        return np.linalg.norm(shift, axis=2) + growth + OTHER_CLASS * changed + MISSED * missed
+
+    def _new_id(self) -> int:
+        taken = {track.id for track in self._tracks}
+        while True:
+            self._last_id = self._last_id % 65535 + 1
+            if self._last_id not in taken:
+                return self._last_id

@@ -1,0 +1,1 @@
+"""Frames and labels as they are stored: sources, image encodings and datasets."""

@@ -1,0 +1,52 @@
+"""The schema of COCO's `panoptic.json`. Keys that other tools add are passed over."""
+
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+
+def _inside_folder(name: str) -> str:
+    path = PurePosixPath(name.replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError("a file name must lie inside the dataset")
+    return str(path)
+
+
+FileName = Annotated[str, AfterValidator(_inside_folder)]
+Byte = Annotated[int, Field(ge=0, le=255)]
+
+
+class CocoCategory(BaseModel):
+    id: int
+    name: str
+    isthing: int
+    color: tuple[Byte, Byte, Byte] | None = None
+
+
+class CocoImage(BaseModel):
+    id: int | str
+    file_name: FileName
+    width: int
+    height: int
+
+
+class CocoSegment(BaseModel):
+    id: Annotated[int, Field(gt=0, lt=1 << 24)]
+    category_id: int
+    iscrowd: int = 0
+    area: int | float = 0
+    bbox: list[int | float] = []
+    score: float = 1.0
+
+
+class CocoAnnotation(BaseModel):
+    image_id: int | str
+    file_name: FileName
+    segments_info: list[CocoSegment]
+
+
+class CocoPanoptic(BaseModel):
+    images: list[CocoImage]
+    annotations: list[CocoAnnotation]
+    categories: list[CocoCategory]

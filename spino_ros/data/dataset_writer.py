@@ -1,0 +1,86 @@
+"""Writing a COCO panoptic folder, frame by frame, so that a killed run can go on."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from spino_ros.core.frame import Sample
+from spino_ros.core.labels import LabelSpace
+from spino_ros.data.coco import CocoAnnotation, CocoCategory, CocoImage, CocoPanoptic, CocoSegment
+from spino_ros.data.dataset import INDEX
+from spino_ros.data.files import atomic
+from spino_ros.data.images import write_image
+
+
+class DatasetWriter:
+    """Keeps a note for each finished frame, and joins the notes into the index at the end."""
+
+    def __init__(self, folder: Path, labels: LabelSpace) -> None:
+        self.folder, self.labels = folder, labels
+        self._notes = folder / ".unfinished"
+        self._names: list[str] = []
+
+    def resume(self, name: str) -> bool:
+        """Takes over a frame that an earlier run wrote, if there is one."""
+        if written := self._note(name).is_file():
+            self._names.append(name)
+        return written
+
+    def add(self, sample: Sample) -> None:
+        frame, panoptic = sample.frame, sample.panoptic
+        image = (
+            self.folder / "images" / (frame.name + (frame.path.suffix if frame.path else ".jpg"))
+        )
+        if frame.path:
+            with atomic(image) as draft:
+                shutil.copyfile(frame.path, draft)
+        else:
+            write_image(image, frame.rgb)
+        ids = panoptic.id_map()
+        channels = np.dstack([ids & 255, ids >> 8 & 255, ids >> 16]).astype(np.uint8)
+        write_image(self.folder / "panoptic" / f"{frame.name}.png", channels)
+
+        areas = np.bincount(ids.ravel(), minlength=len(panoptic.segments) + 1)
+        boxes = replace(panoptic, ids=ids).boxes().astype(int).tolist()
+        segments = [
+            CocoSegment(
+                id=number,
+                category_id=self.labels[segment.label].id,
+                iscrowd=int(segment.crowd),
+                area=int(areas[number]),
+                bbox=[left, top, right - left, bottom - top],
+                score=round(segment.score, 4),
+            )
+            for number, (segment, (left, top, right, bottom)) in enumerate(
+                zip(panoptic.segments, boxes, strict=True), 1
+            )
+            if areas[number]
+        ]
+        number, (height, width) = len(self._names) + 1, frame.size
+        entries = [
+            CocoImage(id=number, file_name=image.name, width=width, height=height),
+            CocoAnnotation(image_id=number, file_name=f"{frame.name}.png", segments_info=segments),
+        ]
+        with atomic(self._note(frame.name)) as draft:
+            draft.write_text(json.dumps([entry.model_dump() for entry in entries]))
+        self._names.append(frame.name)
+
+    def finish(self) -> None:
+        notes = [json.loads(self._note(name).read_bytes()) for name in self._names]
+        coco = CocoPanoptic(
+            images=[image for image, _ in notes],
+            annotations=[annotation for _, annotation in notes],
+            categories=[
+                CocoCategory(id=c.id, name=c.name, isthing=int(c.is_thing), color=c.color)
+                for c in self.labels.classes
+            ],
+        )
+        with atomic(self.folder / INDEX) as draft:
+            draft.write_text(json.dumps(coco.model_dump()))
+        shutil.rmtree(self._notes)
+
+    def _note(self, name: str) -> Path:
+        return self._notes / f"{name}.json"

@@ -1,0 +1,51 @@
+"""`spino evaluate`: scores against true labels."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.frame import Frame
+from spino_ros.core.labels import LabelSpace
+from spino_ros.core.metrics import Scores
+from spino_ros.core.panoptic import Panoptic
+from spino_ros.core.progress import progress
+from spino_ros.data.dataset import INDEX, Dataset
+from spino_ros.runtime.segmenter import Segmenter
+
+
+def evaluate(subject: str | Path, labels: Path, backend: str = "auto") -> dict[str, Any]:
+    """Scores a model, or a dataset of predictions. Frames and classes are matched by name."""
+    truth = Dataset(labels)
+    predict: Callable[[Frame], Panoptic]
+    if (Path(subject) / INDEX).exists():
+        known, predict = _stored(Dataset(Path(subject)))
+    else:
+        segmenter = Segmenter.load(subject, backend)
+        known, predict = segmenter.labels, lambda frame: segmenter(frame.rgb)
+
+    if not set(known.names) & set(truth.labels.names):
+        raise SpinoError(f"{subject} and {labels} share no class name: name the classes alike.")
+    # A class that the labels lack is scored like one that they never show.
+    space = truth.labels.joined(known)
+    scores, label_of = Scores(space), [space.index(name) for name in known.names]
+    for sample in progress(truth, "Evaluating", len(truth)):
+        found = predict(sample.frame)
+        segments = tuple(replace(s, label=label_of[s.label]) for s in found.segments)
+        scores.add(sample.panoptic, replace(found, segments=segments))
+    return scores.summary()
+
+
+def _stored(predictions: Dataset) -> tuple[LabelSpace, Callable[[Frame], Panoptic]]:
+    index_of = {name: index for index, name in enumerate(predictions.names)}
+
+    def predict(frame: Frame) -> Panoptic:
+        where, remedy = predictions.folder, "segment the labels' own images"
+        if frame.name not in index_of:
+            raise SpinoError(f"{where} has no prediction for {frame.name}: {remedy}.")
+        if (found := predictions.panoptic(index_of[frame.name])).size != frame.size:
+            raise SpinoError(f"{where} has {frame.name} at another size than the labels: {remedy}.")
+        return found
+
+    return predictions.labels, predict

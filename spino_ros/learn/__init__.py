@@ -1,0 +1,1 @@
+"""The steps that need torch: fitting, training and export."""

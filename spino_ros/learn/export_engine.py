@@ -1,0 +1,70 @@
+"""`spino export --format tensorrt`: an engine for this GPU and one camera."""
+
+import logging
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from spino_ros.core.errors import SpinoError, first_line
+from spino_ros.core.resize import Size
+from spino_ros.runtime.backends import candidates, open_backend
+from spino_ros.runtime.engines import ENGINES, store_engine
+from spino_ros.runtime.model import Model
+from spino_ros.runtime.probe import Probe
+
+if TYPE_CHECKING:
+    from spino_ros.runtime.backends import tensorrt
+
+log = logging.getLogger(__name__)
+
+
+def export_engine(
+    name: str | Path, frame: Size, output: Path | None = None, through_torch: bool = False
+) -> Path:
+    """Stores the fastest engine that answers the probe rightly, beside the model's graph."""
+    model = Model.open(name)
+    candidates("tensorrt", model)  # refuses a generator
+    backend = cast("tensorrt.Backend", open_backend("tensorrt", model))
+    if output:
+        backend.model = backend.model.copy_to(output)
+    model, size = backend.model, model.card.input_size(frame)
+    build = partial(build_from_torch, model) if through_torch else backend.build
+    for precision in backend.precisions:
+        log.info("Building a TensorRT engine in %s. This takes minutes.", precision)
+        runner = backend.load(plan := build(size, precision))
+        fault = Probe(model).fault(runner, size) if runner else "it does not load"
+        if not fault:
+            store_engine(
+                path := model.folder / ENGINES / backend.key(size, precision).file_name, plan
+            )
+            return path
+        log.warning("The %s engine is wrong: %s", precision, fault)
+    raise SpinoError(f"This TensorRT builds a wrong engine ({fault}): use the onnxruntime backend.")
+
+
+def build_from_torch(model: Model, size: Size, precision: str) -> bytes:
+    """The route through Torch-TensorRT, which needs no ONNX parser."""
+    try:
+        import torch
+        import torch_tensorrt
+    except ImportError as error:
+        raise SpinoError(
+            f"torch_tensorrt cannot be imported ({first_line(error)}): install the release that "
+            "matches your torch, or use --route onnx."
+        ) from error
+    from spino_ros.nets.student import Student
+    from spino_ros.nets.weights import load_network
+    from spino_ros.runtime.backends.torch import DTYPES
+
+    student = cast(Student, load_network(model.card, model.weights))
+    student.freeze(torch.device("cuda"), DTYPES[precision])
+    student.byte = torch.int32
+    pixels = torch.zeros(1, *size, 3, dtype=torch.uint8, device="cuda")
+    return bytes(
+        torch_tensorrt.dynamo.convert_exported_program_to_serialized_trt_engine(
+            torch.export.export(student, (pixels,)),
+            arg_inputs=[pixels],
+            use_explicit_typing=True,
+            disable_tf32=True,
+        )
+    )

@@ -1,0 +1,38 @@
+"""The student as one ONNX graph, with free height and width."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+from spino_ros.data.files import atomic
+from spino_ros.nets.network import Network
+from spino_ros.runtime.backends import INPUT, OUTPUTS
+
+OPSET = 18  # the newest that TensorRT 10.3 reads rightly
+
+
+def write_graph(student: Network, path: Path) -> None:
+    """`student` is frozen, on the CPU, in the precision that the graph is to have."""
+    cell = student.card.architecture.cell
+    rows, columns = (torch.export.Dim(name, min=2, max=1024) for name in ("rows", "columns"))
+    example = torch.zeros(1, 3 * cell, 5 * cell, 3, dtype=torch.uint8)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the exporter's remarks on its own internals
+        program = torch.onnx.export(
+            student,
+            (example,),
+            input_names=[INPUT],
+            output_names=list(OUTPUTS),
+            opset_version=OPSET,
+            dynamic_shapes=({1: cell * rows, 2: cell * columns},),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
+    with atomic(path) as draft:
+        program.save(draft, external_data=False)

@@ -1,0 +1,51 @@
+"""The losses. Each takes the heads' outputs (b, n, h, w) and the stacked maps of `targets`."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from spino_ros.core.labels import VOID
+from spino_ros.nets.fusion import split_heads
+
+HARDEST = 0.2
+
+Targets = Mapping[str, Tensor]
+
+
+def semantic_loss(logits: Tensor, targets: Targets) -> Tensor:
+    """Bootstrapped cross-entropy: the mean over the hardest fifth of the labelled pixels."""
+    label = targets["label"].long().flatten()
+    flat = logits.permute(0, 2, 3, 1).reshape(len(label), -1)
+    losses = F.cross_entropy(flat, label, ignore_index=VOID, reduction="none")
+    losses = losses * targets["weight"].flatten()
+    labelled = int((label != VOID).sum())
+    hardest = losses.topk(max(1, int(HARDEST * labelled)), sorted=False).values
+    # Alone, the hardest pixels leave all others near 0.7, and the confidence would mean little.
+    return (hardest.mean() + 2 * losses.sum() / max(1, labelled)) / 2
+
+
+def generator_loss(outputs: Tensor, targets: Targets) -> Tensor:
+    weight = targets["boundary_weight"].float()
+    boundary = F.binary_cross_entropy_with_logits(
+        outputs[:, -1], targets["boundary"].float(), weight, reduction="sum"
+    )
+    return semantic_loss(outputs[:, :-1], targets) + 2 * boundary / weight.sum().clamp(min=100)
+
+
+def student_loss(outputs: Tensor, targets: Targets) -> Tensor:
+    logits, centre, offset, log_side = split_heads(outputs)
+    heat = targets["centre"].float()
+    # Cross-entropy that fades where the answer is right, since nearly every cell is an easy 0.
+    misses = F.binary_cross_entropy_with_logits(centre, heat, reduction="none")
+    misses = misses * (centre.sigmoid() - heat) ** 2 * targets["known"]
+    centre_loss = misses.sum() / (heat**2).sum().clamp(min=10)
+
+    # Errors count against a thing's size, and a thing weighs by its side, not its area.
+    side = targets["side"].float()
+    weight, side = (side > 0) / (side + 2), side.clamp(min=1)
+    error = (offset - targets["offset"]).abs().sum(1) / (side + 2)
+    error = error + 0.5 * (log_side - torch.log(side)).abs()
+    shape_loss = (error * weight).sum() / weight.sum().clamp(min=10)
+    return semantic_loss(logits, targets) + centre_loss + shape_loss

@@ -1,0 +1,45 @@
+"""`spino learn`: fit, segment and train in a row."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.progress import progress
+from spino_ros.data.dataset import Dataset
+from spino_ros.data.files import require_empty
+from spino_ros.data.sources import Source
+from spino_ros.jobs.segment import segment
+from spino_ros.jobs.spread import spread
+from spino_ros.learn.estimate import estimate_minutes
+from spino_ros.learn.fit import fit
+from spino_ros.learn.recipe import Recipe
+from spino_ros.learn.train import train
+from spino_ros.runtime.model import Model
+
+log = logging.getLogger(__name__)
+
+
+def learn(
+    labels: Path, sources: Sequence[Path], output: Path, recipe: Recipe | None = None
+) -> Model:
+    """Learns a student from a few labels and a recording. Called again, it resumes.
+
+    The generator and the pseudo-labels stay in `<output>.work`, so the model holds no frames.
+    """
+    recipe, truth, source = recipe or Recipe(), Dataset(labels), Source(sources)
+    work = output.resolve().with_name(f"{output.resolve().name}.work")
+    if not (work / "pseudo").exists():
+        require_empty(output)  # now, and not after an hour's work
+    frames = progress(source, "Reading the frames", source.count())
+    chosen = spread(frames, recipe.frames, (sample.frame for sample in truth))
+    if not chosen:
+        raise SpinoError("Every frame of the recording is labelled already: give more frames.")
+    minutes = estimate_minutes(recipe, truth.labels, len(chosen))
+    log.info(
+        "Learning from %d labelled frames and %d others takes about %.0f min here, from the start.",
+        *(len(truth), len(chosen), minutes),
+    )
+    generator = fit(labels, work / "generator", recipe)
+    segment(generator.folder, sources, work / "pseudo", only=set(chosen))
+    return train(labels, work / "pseudo", output, recipe)

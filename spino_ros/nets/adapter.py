@@ -1,0 +1,64 @@
+"""The light adapter and its heads: all that is learned.
+
+It reads the backbone and never writes back, so training can cache the backbone's features.
+"""
+
+from itertools import pairwise
+
+from torch import Tensor, cat, nn
+
+from spino_ros.core.card import Architecture
+
+STRIDE = 4
+"""Input pixels for each cell of the heads' outputs."""
+
+
+def convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    padding = (kernel - stride + 1) // 2
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class Adapter(nn.Module):
+    """Brings the tokens down to stride 4, with edges from a thin branch on the pixels."""
+
+    def __init__(self, channels: int, architecture: Architecture, heads: tuple[int, ...]) -> None:
+        super().__init__()
+        *fine, coarse = architecture.widths
+        self.details = nn.ModuleList(
+            [convolution(3, fine[0], 2 * STRIDE, STRIDE)]
+            + [convolution(narrow, wide, 4, 2) for narrow, wide in pairwise(fine)]
+        )
+        self.read = nn.Sequential(nn.Dropout2d(0.1), convolution(channels, coarse, 1))
+        self.context = nn.ModuleList(
+            convolution(coarse, coarse, 3) for _ in range(architecture.depth)
+        )
+        # A token knows what lies where inside its patch, so its first doubling is learned.
+        self.doublings = nn.ModuleList(
+            [nn.ConvTranspose2d(coarse, fine[-1], 2, 2)]
+            + [
+                nn.Sequential(nn.Conv2d(wide, narrow, 1), nn.Upsample(None, 2, "bilinear"))
+                for wide, narrow in pairwise(fine[::-1])
+            ]
+        )
+        self.merges = nn.ModuleList(convolution(width, width, 3) for width in fine[::-1])
+        self.heads = nn.ModuleList(
+            nn.Sequential(convolution(fine[0], fine[0], 1), nn.Conv2d(fine[0], outputs, 1))
+            for outputs in heads
+        )
+
+    def forward(self, image: Tensor, features: Tensor) -> Tensor:
+        """(b, 3, h, w) and its features to the heads' outputs, stacked: (b, n, h / 4, w / 4)."""
+        details = []
+        for layer in self.details:
+            details.append(image := layer(image))
+        state = self.read(features)
+        for layer in self.context:
+            state = state + layer(state)
+        for double, merge in zip(self.doublings, self.merges, strict=True):
+            state = double(state)
+            state = state + merge(state + details.pop())
+        return cat([head(state) for head in self.heads], 1)

@@ -1,0 +1,82 @@
+"""The frozen DINOv2."""
+
+from contextlib import suppress
+from functools import partial
+
+import torch
+import transformers
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from spino_ros.core.card import Architecture
+from spino_ros.core.errors import SpinoError, first_line
+
+MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, on 0 to 255
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """Half precision where the hardware has it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+class Backbone(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.blocks, self.cell = architecture.blocks, architecture.cell
+        self.dino = _load(architecture.backbone).requires_grad_(False).eval()
+        if not 1 <= min(self.blocks) <= max(self.blocks) <= len(self.dino.encoder.layer):
+            raise SpinoError(
+                f"{architecture.backbone} has no block among {self.blocks}: "
+                f"choose blocks from 1 to {len(self.dino.encoder.layer)}."
+            )
+        del self.dino.encoder.layer[max(self.blocks) :]
+        self.width: int = self.dino.config.hidden_size
+        self.channels = self.width * len(self.blocks)
+        self.register_buffer("mean", torch.tensor(MEAN)[:, None, None])
+        self.register_buffer("std", torch.tensor(STD)[:, None, None])
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.mean.dtype
+
+    def normalize(self, pixels: Tensor) -> Tensor:
+        """(b, h, w, 3) uint8 RGB to the (b, 3, h, w) image that backbone and adapter take."""
+        image = pixels.to(self.dtype).permute(0, 3, 1, 2)  # TensorRT cannot transpose uint8
+        return (image - self.mean) / self.std
+
+    def forward(self, image: Tensor) -> Tensor:
+        """(b, 3, h, w) to (b, channels, h / cell, w / cell)."""
+        rows, columns = image.shape[2] // self.cell, image.shape[3] // self.cell
+        patch = self.dino.config.patch_size
+        shrunk = F.interpolate(image, (rows * patch, columns * patch), mode="bilinear")
+        states = self.dino(shrunk, output_hidden_states=True).hidden_states
+        skip = 1 + getattr(self.dino.config, "num_register_tokens", 0)
+        tokens = torch.cat([self.dino.layernorm(states[b][:, skip:]) for b in self.blocks], 2)
+        return tokens.reshape(-1, rows, columns, self.channels).permute(0, 3, 1, 2)
+
+
+def _load(name: str) -> transformers.PreTrainedModel:
+    transformers.logging.disable_progress_bar()
+    # On a CPU, plain attention is faster than torch's fused kernel.
+    attention = "sdpa" if torch.cuda.is_available() else "eager"
+    load = partial(
+        transformers.AutoModel.from_pretrained,
+        name,
+        attn_implementation=attention,
+        use_safetensors=True,
+        trust_remote_code=False,
+    )
+    with suppress(OSError):
+        return load(local_files_only=True)  # asks no server once the backbone is in the cache
+    try:
+        return load()
+    except (OSError, ValueError) as error:
+        raise SpinoError(
+            f"The backbone {name} cannot be loaded ({first_line(error)}): check its name and "
+            "connect to the internet once, or copy a model that was exported elsewhere."
+        ) from error

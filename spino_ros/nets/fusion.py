@@ -1,0 +1,99 @@
+"""The student's fusion, in operators that every backend has, with no shape that depends on data."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from spino_ros.core.card import EVIDENT, Thresholds
+from spino_ros.core.labels import VOID
+
+INSTANCE_CHANNELS = 4
+MAX_CENTRES = 64
+OFFSET_UNIT = 8.0  # cells
+SAME_THING, REACH = 0.3, 1.0  # distances from a centre, in sides of its thing
+FAR = 1e9
+
+
+def split_heads(outputs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Class logits (b, c, h, w), centre logits, offsets (b, 2, h, w), and the log of the side."""
+    return outputs[:, :-4], outputs[:, -4] - 3, outputs[:, -3:-1] * OFFSET_UNIT, outputs[:, -1] + 2
+
+
+class Fusion(nn.Module):
+    """The heads' outputs (1, n, h, w) to maps (2h, 2w) of class, instance and confidence.
+
+    All of it is float32: squared distances overflow half precision.
+    """
+
+    things: Tensor
+    outranks: Tensor
+    slots: Tensor
+
+    def __init__(self, things: list[bool], limits: Thresholds) -> None:
+        super().__init__()
+        self.limits = limits
+        self.register_buffer("things", torch.tensor(things).float())
+        self.register_buffer("outranks", torch.ones(MAX_CENTRES, MAX_CENTRES).triu(1))
+        # One slot for each centre, and one for each class's pixels that point at no centre.
+        self.register_buffer("slots", torch.arange(MAX_CENTRES + len(things)).float())
+
+    def forward(self, outputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        logits, centre, offset, log_side = split_heads(outputs)
+        probability = self.drop_doubtful_stuff(logits.softmax(1))
+        slot = self.assign(probability, centre, offset, log_side)
+        slot_label, slot_instance = self.vote(probability, slot)
+
+        confidence, label = F.interpolate(probability, None, 2, "bilinear")[0].max(0)
+        slot = F.interpolate(slot[None, None], None, 2, "nearest")[0, 0].long()
+        is_thing = self.things[label]
+        fused = torch.where(is_thing > 0, slot_label[slot], label.float())
+        return fused, slot_instance[slot] * is_thing, (confidence * 255).round()
+
+    def drop_doubtful_stuff(self, probability: Tensor) -> Tensor:
+        """Zeroes the stuff classes that are only a faint speck. The runner-up takes the pixels."""
+        wins = (probability >= probability.amax(1, keepdim=True)).float()
+        area, mass = wins.mean((2, 3)), (wins * probability).mean((2, 3))
+        credible = (area >= self.limits.stuff_area) & (mass >= self.limits.stuff_score * area)
+        keep = credible | (area >= EVIDENT * self.limits.stuff_area) | (self.things > 0)
+        return probability * keep.float()[..., None, None]
+
+    def assign(
+        self, probability: Tensor, centre: Tensor, offset: Tensor, log_side: Tensor
+    ) -> Tensor:
+        """(h, w): the slot of the centre that each cell points at."""
+        height, width = centre.shape[1:]
+        rows = torch.arange(height, device=centre.device).float()[:, None]
+        columns = torch.arange(width, device=centre.device).float()
+        ys, xs = (offset[0, 0] + rows).flatten(), (offset[0, 1] + columns).flatten()
+
+        peaks = (centre >= F.max_pool2d(centre[None], 3, 1, 1)[0]).float() * centre.sigmoid()
+        strength, where = peaks.flatten().topk(MAX_CENTRES)
+        y, x = ys[where][:, None], xs[where][:, None]
+        side = log_side.flatten()[where].clamp(max=8).exp()[:, None]
+        # A large thing raises several peaks, which point at the same place.
+        near = _squared(y - y.T, x - x.T) < (SAME_THING * side).square()
+        rivals = (near.float() * self.outranks).sum(0)
+        refused = ((strength < self.limits.split) | (rivals > 0)).float()[:, None]
+
+        distance, nearest = (_squared(ys - y, xs - x) + refused * FAR).min(0)
+        reach = (side[:, 0] * REACH + 2).square()[nearest]
+        best_thing = (probability[0] * self.things[:, None, None]).argmax(0).flatten()
+        slot = torch.where(distance < reach, nearest.float(), best_thing.float() + MAX_CENTRES)
+        return slot.reshape(height, width)
+
+    def vote(self, probability: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
+        """Each slot's class, by majority, and its instance id. Small or doubtful ones are void."""
+        cells = probability[0].flatten(1)
+        ballots = cells * self.things[:, None]
+        voters = (ballots.amax(0) >= cells.amax(0)).float()
+        members = (self.slots[:, None] == slot.flatten()).float()
+        tally = members @ (torch.cat([ballots, voters[None]]) * voters).T / cells.shape[1]
+        (votes, label), area = tally[:, :-1].max(1), tally[:, -1]
+        limits = self.limits
+        credible = (area > limits.thing_area) & (votes >= limits.thing_score * area)
+        keep = (credible | (area > EVIDENT * limits.thing_area)).float()
+        return label.float() * keep + VOID * (1 - keep), (self.slots + 1) * keep
+
+
+def _squared(down: Tensor, across: Tensor) -> Tensor:
+    return down * down + across * across

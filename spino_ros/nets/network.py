@@ -1,0 +1,52 @@
+"""What the generator and the student have in common."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
+
+from spino_ros.core.card import ModelCard
+from spino_ros.nets.adapter import Adapter
+from spino_ros.nets.backbone import Backbone
+
+
+class Outputs(NamedTuple):
+    """The maps are (h / 2, w / 2), for an input of (h, w)."""
+
+    label: Tensor
+    """uint8, with 255 for void."""
+    instance: Tensor
+    """int32, with 0 for stuff and void."""
+    confidence: Tensor
+    """uint8."""
+    embedding: Tensor
+    """(d,) float32."""
+
+
+class Network(nn.Module):
+    """A frozen backbone and an adapter. Subclasses map (1, h, w, 3) uint8 pixels to `Outputs`."""
+
+    def __init__(self, card: ModelCard, instance_channels: int) -> None:
+        super().__init__()
+        self.card = card
+        self.backbone = Backbone(card.architecture)
+        heads = len(card.labels), instance_channels
+        self.adapter = Adapter(self.backbone.channels, card.architecture, heads)
+
+    def freeze(self, device: torch.device, dtype: torch.dtype) -> None:
+        """Readies it for inference: backbone and adapter in `dtype`, with batch norms folded."""
+        self.eval().requires_grad_(False).to(device)
+        for block in list(self.adapter.modules()):
+            if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
+                block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()
+        self.backbone.to(dtype)
+        self.adapter.to(dtype)
+
+    def predict(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The heads' outputs (b, n, h / 4, w / 4) and the last block's mean (b, d), in float32."""
+        image = self.backbone.normalize(pixels)
+        features = self.backbone(image)
+        pooled = features[:, -self.backbone.width :].float().mean((2, 3))
+        return self.adapter(image, features).float(), F.normalize(pooled)

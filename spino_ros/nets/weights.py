@@ -1,0 +1,38 @@
+"""A network's learned weights, as a safetensors file that leaves the frozen backbone out."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from spino_ros.core.card import ModelCard
+from spino_ros.core.errors import SpinoError, first_line
+from spino_ros.nets.generator import Generator
+from spino_ros.nets.network import Network
+from spino_ros.nets.student import Student
+
+
+def new_network(card: ModelCard) -> Network:
+    return Generator(card) if card.kind == "generator" else Student(card)
+
+
+def save_weights(network: Network, path: Path) -> None:
+    """Kernels are stored in half precision. Biases and statistics, which may be large, are not."""
+    tensors = {
+        name: (tensor.to(torch.float16) if tensor.ndim > 1 else tensor).contiguous().cpu()
+        for name, tensor in network.adapter.state_dict().items()
+    }
+    path.write_bytes(save(tensors))
+
+
+def load_network(card: ModelCard, path: Path) -> Network:
+    network = new_network(card)
+    try:
+        network.adapter.load_state_dict(load_file(path))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise SpinoError(
+            f"{path} is missing, damaged or not this card's ({first_line(error)}): "
+            "copy the model again."
+        ) from error
+    return network

@@ -1,0 +1,80 @@
+"""What the node says of itself on /diagnostics: one status for the model, and one a camera."""
+
+import time
+
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+
+from spino_ros.ros.camera import Camera
+from spino_ros.ros.loader import Loader
+from spino_ros.ros.transport import advice
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+WAITING = "Waiting for the first frame"
+HUNG = 20.0  # seconds for one frame
+LOSSY = 0.25  # of the frames
+
+
+def unconfigured_status(refusal: str) -> DiagnosticStatus:
+    return _status("model", ERROR if refusal else WARN, refusal or "Not configured", {})
+
+
+def model_status(
+    loader: Loader, busy: tuple[str, float] | None, step: tuple[str, float], refusal: str
+) -> DiagnosticStatus:
+    """`step` is the runtime's last word on what it does, and when it said so."""
+    segmenter, now = loader.segmenter, time.monotonic()
+    activity, seconds = (busy[0], now - busy[1]) if busy else ("", 0)
+    values = {
+        "model": loader.running[0] if loader.running else "",
+        "failures": str(loader.failures),
+    }
+    if segmenter:
+        values |= {key: getattr(segmenter, key) for key in ("backend", "device", "precision")}
+    if loader.failure:
+        level, message = ERROR, f"The backend failed, and is being loaded again: {loader.failure}"
+    elif activity == "segmenting" and seconds > HUNG:
+        level, message = ERROR, "The backend does not answer: restart the node."
+    elif loader.loading or (activity == "compiling" and seconds > 1):
+        level, message = WARN, step[0]
+        values["progress"] = f"{now - step[1]:.0f} s so far"
+    elif refusal:
+        level, message = WARN if segmenter else ERROR, refusal
+    else:
+        level, message = OK, "Ready"
+    return _status("model", level, message, values)
+
+
+def camera_status(camera: Camera, timeout: float, visible: dict[str, str]) -> DiagnosticStatus:
+    """`visible` describes the image topics that there are."""
+    traffic, topic = camera.traffic, camera.images.topic or camera.topic
+    seen = "; ".join(f"{name} ({offer})" for name, offer in visible.items()) or "none"
+    if traffic.silence() <= timeout:
+        level, message = _flow(camera)
+    elif not topic:
+        level, message = (
+            ERROR,
+            f"There is not exactly one camera: set `image`. Image topics: {seen}.",
+        )
+    elif not camera.images.topic:
+        level, message = (
+            ERROR,
+            f"Nothing publishes {topic}: start the camera, or set `image`. Image topics: {seen}.",
+        )
+    else:
+        level, message = ERROR, f"{topic} is silent. If its driver is sending, {advice()}"
+    return _status(
+        f"camera {camera.name}".strip(), level, message, {"topic": topic, **traffic.figures()}
+    )
+
+
+def _flow(camera: Camera) -> tuple[bytes, str]:
+    if complaint := camera.traffic.recent_complaint():
+        return WARN, complaint
+    if camera.traffic.lost_share() > LOSSY:
+        return WARN, f"Frames of {camera.topic} are being lost on the way: {advice()}"
+    return (OK, "Receiving") if camera.traffic.received else (WARN, WAITING)
+
+
+def _status(name: str, level: bytes, message: str, values: dict[str, str]) -> DiagnosticStatus:
+    pairs = [KeyValue(key=key, value=value) for key, value in values.items()]
+    return DiagnosticStatus(name=name, level=level, message=message, values=pairs)

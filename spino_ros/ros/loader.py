@@ -1,0 +1,78 @@
+"""Loading, swapping and reloading the model, while frames keep flowing."""
+
+import logging
+import time
+from concurrent.futures import Future
+from threading import Thread
+
+from spino_ros.core.errors import SpinoError, describe
+from spino_ros.core.resize import Size
+from spino_ros.runtime.segmenter import Segmenter
+
+log = logging.getLogger(__name__)
+
+Choice = tuple[str, str]
+"""A model and a backend."""
+
+USUAL_SIZE = 480, 640
+MAX_PAUSE = 30.0  # seconds between reloads of a backend that keeps failing
+
+
+class Loader:
+    """Holds the running `Segmenter`. `tend` is for the executor's thread alone."""
+
+    def __init__(self) -> None:
+        self.segmenter: Segmenter | None = None
+        self.running: Choice | None = None
+        """The last choice that loaded."""
+        self.loading: tuple[Choice, Future[Segmenter]] | None = None
+        self.failure, self.failures = "", 0
+        self._pause, self._not_before = 0.5, 0.0
+
+    def tend(self, wanted: Choice, sizes: list[Size]) -> None:
+        """Moves towards running `wanted`. Raises if that is new, and cannot be loaded."""
+        if self.loading and self.loading[1].done():
+            (choice, future), self.loading = self.loading, None
+            if choice == wanted:
+                self._adopt(choice, future)
+        broken = self.segmenter is None and time.monotonic() >= self._not_before
+        if not self.loading and (wanted != self.running or broken):
+            self.loading = wanted, Future()
+            log.info("Loading the model %s", wanted[0])
+            Thread(target=_load, args=(*self.loading, sizes), daemon=True).start()
+
+    def report(self, segmenter: Segmenter, error: BaseException | None) -> None:
+        """Hears from the worker how a frame went. A failed segmenter is never used again."""
+        if segmenter is not self.segmenter:
+            return
+        if error:
+            self._fail(error)
+            self.segmenter = None
+        else:
+            self.failure, self._pause = "", 0.5
+
+    def _adopt(self, choice: Choice, future: Future[Segmenter]) -> None:
+        if not (error := future.exception()):
+            self.segmenter, self.running = future.result(), choice
+            log.info("%s is ready on %s", choice[0], self.segmenter.backend)
+        elif choice == self.running:
+            self._fail(error)
+        else:
+            raise SpinoError(describe(error)) from error
+
+    def _fail(self, error: BaseException) -> None:
+        self.failure, self.failures = describe(error), self.failures + 1
+        self._not_before = time.monotonic() + self._pause
+        self._pause = min(2 * self._pause, MAX_PAUSE)
+        log.error("The backend failed, and will be loaded again: %s", self.failure)
+
+
+def _load(choice: Choice, future: Future[Segmenter], sizes: list[Size]) -> None:
+    """Compiles for the cameras' sizes, so that a swap has no gap and a bad graph shows now."""
+    try:
+        segmenter = Segmenter.load(*choice)
+        for size in sizes or [USUAL_SIZE]:
+            segmenter.prepare(size)
+        future.set_result(segmenter)
+    except Exception as error:
+        future.set_exception(error)

@@ -1,0 +1,26 @@
+"""Our Python log, sent to the node's."""
+
+import logging
+import time
+
+from rclpy.node import Node
+
+
+class RosLog(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+        self.step = "Starting", time.monotonic()
+        """The last thing that loading or compiling said, and when."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        # rclpy ties a severity to each calling line, so each needs a line of its own.
+        if record.levelno >= logging.ERROR:
+            self._logger.error(text)
+        elif record.levelno >= logging.WARNING:
+            self._logger.warning(text)
+        else:
+            self._logger.info(text)
+            if record.name.startswith(("spino_ros.runtime", "spino_ros.ros.loader")):
+                self.step = text, time.monotonic()

@@ -1,0 +1,73 @@
+"""Arrays and results as ROS messages."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2, PointField
+from std_msgs.msg import Header
+
+from spino_ros.core.cloud import POINT, Lens
+from spino_ros.core.errors import SpinoError
+
+ENCODINGS = {
+    ("uint8", 3): "rgb8",
+    ("uint8", 2): "mono8",
+    ("uint16", 2): "16UC1",
+    ("int32", 2): "32SC1",
+}
+FIELD_TYPES = {
+    "float32": PointField.FLOAT32,
+    "uint8": PointField.UINT8,
+    "uint16": PointField.UINT16,
+}
+
+
+def seconds_of(message: Any) -> float:
+    return float(message.header.stamp.sec + message.header.stamp.nanosec / 1e9)
+
+
+def _filled(message: Any, values: np.ndarray) -> Any:
+    """One copy. Assigning to `data` would check every byte in Python."""
+    message.data.frombytes(np.ascontiguousarray(values).view(np.uint8).ravel())
+    return message
+
+
+def image_message(header: Header, pixels: np.ndarray) -> Image:
+    height, width = pixels.shape[:2]
+    encoding, step = ENCODINGS[pixels.dtype.name, pixels.ndim], pixels.nbytes // height
+    image = Image(header=header, height=height, width=width, encoding=encoding, step=step)
+    return _filled(image, pixels)
+
+
+def jpeg_message(header: Header, rgb: np.ndarray, quality: int) -> CompressedImage:
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    _, data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return _filled(CompressedImage(header=header, format="rgb8; jpeg compressed bgr8"), data)
+
+
+def cloud_message(header: Header, points: np.ndarray) -> PointCloud2:
+    fields = [
+        PointField(name=name, offset=offset, datatype=FIELD_TYPES[kind.name], count=1)
+        for name, (kind, offset, *_) in (POINT.fields or {}).items()
+    ]
+    cloud = PointCloud2(header=header, height=1, width=len(points), fields=fields, is_dense=True)
+    cloud.point_step, cloud.row_step = POINT.itemsize, points.nbytes
+    return _filled(cloud, points)
+
+
+def lens_of(info: CameraInfo | None, rectified: bool) -> Lens:
+    """The lens of the published picture: P for a rectified one, and else K and D."""
+    if info is None or not (info.k[0] > 0 and info.k[4] > 0 and info.width and info.height):
+        raise SpinoError("Points need a calibration: publish camera_info beside the image.")
+    rectified = rectified and info.p[0] > 0
+    matrix = np.reshape(info.p if rectified else info.k, (3, -1)).tolist()
+    distortion = () if rectified or not any(info.d) else tuple(info.d)
+    roi = info.roi
+    return Lens(
+        size=(roi.height or info.height, roi.width or info.width),
+        focal=(matrix[0][0], matrix[1][1]),
+        centre=(matrix[0][2] - roi.x_offset, matrix[1][2] - roi.y_offset),
+        distortion=distortion,
+        fisheye=bool(distortion) and info.distortion_model in ("equidistant", "fisheye"),
+    )

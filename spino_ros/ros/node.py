@@ -1,0 +1,116 @@
+"""The lifecycle node `spino`."""
+
+import logging
+import time
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+
+from spino_ros.core.errors import SpinoError, describe
+from spino_ros.ros.follower import image_topics
+from spino_ros.ros.health import OK, WAITING, camera_status, model_status, unconfigured_status
+from spino_ros.ros.logs import RosLog
+from spino_ros.ros.outputs import HAS_VISION_MSGS
+from spino_ros.ros.parameters import Parameters
+from spino_ros.ros.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+
+SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+TEND_SECONDS, REPORT_SECONDS = 0.1, 1.0
+REFUSAL_SECONDS = 30.0  # for which /diagnostics tells of a model that did not load
+
+
+class PerceptionNode(LifecycleNode):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("spino", **options)
+        self.log = RosLog(self)
+        self.parameters = Parameters(self)
+        self.pipeline: Pipeline | None = None
+        self._active, self._refusal = False, ("", 0.0)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
+        self.create_timer(TEND_SECONDS, self._tend, clock=steady)
+        self.create_timer(REPORT_SECONDS, self._report, clock=steady)
+
+    def start(self) -> bool:
+        """Configures and activates, unless a lifecycle manager is to. False if that failed."""
+        if not HAS_VISION_MSGS:
+            log.warning("vision_msgs is not installed, so label_info and detections are off.")
+        if not self.parameters.settings.autostart:
+            return True
+        return bool(self.trigger_configure() == SUCCESS and self.trigger_activate() == SUCCESS)
+
+    def on_configure(self, state: object) -> TransitionCallbackReturn:
+        try:
+            self.pipeline = Pipeline(self, lambda: self.parameters.settings)
+        except Exception as error:  # rclpy would swallow it without a word
+            self._refusal = describe(error), time.monotonic()
+            log.error("%s", self._refusal[0])
+            return FAILURE
+        self._refusal = "", 0.0
+        return SUCCESS
+
+    def on_activate(self, state: object) -> TransitionCallbackReturn:
+        self._active = True
+        return SUCCESS
+
+    def on_deactivate(self, state: object) -> TransitionCallbackReturn:
+        self._active = False
+        if self.pipeline:
+            self.pipeline.pause()
+        return SUCCESS
+
+    def on_cleanup(self, state: object) -> TransitionCallbackReturn:
+        if self.pipeline:
+            self.pipeline.close()
+        self.pipeline, self._active = None, False
+        return SUCCESS
+
+    on_shutdown = on_cleanup
+
+    def _tend(self) -> None:
+        if not self.pipeline:
+            return
+        try:
+            self.pipeline.tend_model()
+        except SpinoError as error:
+            self._refuse(self.pipeline, error)
+        if self.pipeline and self._active:
+            self.pipeline.tend_cameras()
+
+    def _refuse(self, pipeline: Pipeline, error: SpinoError) -> None:
+        """A model did not load: the last one goes on, and the parameters say so again."""
+        if running := pipeline.loader.running:
+            self._refusal = f"{running[0]} keeps running. {error}", time.monotonic()
+            self.parameters.restore(model=running[0], backend=running[1])
+        elif self.parameters.settings.autostart:
+            raise error
+        else:
+            self._refusal = str(error), time.monotonic()
+            if self._active:
+                self.trigger_deactivate()
+            self.trigger_cleanup()
+        log.error("%s", self._refusal[0])
+
+    def _report(self) -> None:
+        refusal, when = self._refusal
+        if pipeline := self.pipeline:
+            refusal = refusal if time.monotonic() - when < REFUSAL_SECONDS else ""
+            statuses = [model_status(pipeline.loader, pipeline.worker.busy, self.log.step, refusal)]
+        else:
+            statuses = [unconfigured_status(refusal)]
+        if pipeline and self._active:
+            timeout, visible = self.parameters.settings.camera_timeout, image_topics(self)
+            for camera in pipeline.cameras:
+                statuses.append(status := camera_status(camera, timeout, visible))
+                if status.level != OK and status.message != WAITING:
+                    camera.say_once(status.message)
+        report = DiagnosticArray(status=statuses)
+        report.header.stamp = self.get_clock().now().to_msg()
+        for status in statuses:
+            status.hardware_id = self.get_fully_qualified_name()
+            status.name = f"{status.hardware_id[1:]}: {status.name}"
+        self._diagnostics.publish(report)

@@ -1,0 +1,74 @@
+"""The runtimes that can run a model. Each is imported only when it is chosen."""
+
+import ctypes
+from collections.abc import Callable
+from importlib import import_module
+from typing import Protocol
+
+import numpy as np
+
+from spino_ros.core.errors import SpinoError, first_line
+from spino_ros.core.resize import Size
+from spino_ros.runtime.first_use import with_graph
+from spino_ros.runtime.model import Model
+
+INPUT, OUTPUTS = "pixels", ("label", "instance", "confidence", "embedding")
+
+Runner = Callable[[np.ndarray], dict[str, np.ndarray]]
+"""From (1, h, w, 3) uint8 pixels to the outputs by name. The next call may overwrite them."""
+
+FASTEST_FIRST = (
+    "tensorrt:cuda",
+    "onnxruntime:cuda",
+    "torch:cuda",
+    "openvino:cpu",
+    "onnxruntime:cpu",
+    "torch:cpu",
+)
+NAMES = ("auto", "tensorrt", "onnxruntime", "openvino", "torch", *FASTEST_FIRST)
+
+
+class Backend(Protocol):
+    model: Model
+    device: str
+    precisions: tuple[str, ...]
+    """The fastest first."""
+
+    def compile(self, size: Size, precision: str) -> Runner: ...
+
+
+def has_cuda() -> bool:
+    """Whether NVIDIA's driver is installed and sees a GPU."""
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+def candidates(name: str, model: Model) -> list[str]:
+    """What to try for `name`, in order. Only `auto` gives more than one."""
+    if name not in NAMES:
+        raise SpinoError(f"There is no backend {name!r}: use one of {', '.join(NAMES)}.")
+    generator = model.card.kind == "generator"
+    if generator and name != "auto" and not name.startswith("torch"):
+        raise SpinoError(f"{model.folder} is a generator, which only torch runs: use that backend.")
+    if name != "auto":
+        return [name]
+    usable = [n for n in FASTEST_FIRST if n.endswith(":cpu") or has_cuda()]
+    return [n for n in usable if n.startswith("torch") or not generator]
+
+
+def open_backend(name: str, model: Model) -> Backend:
+    """`name` is a runtime, perhaps with `:cuda` or `:cpu`. Without, it takes its best device."""
+    runtime, _, device = name.partition(":")
+    try:
+        module = import_module(f"{__name__}.{runtime}")
+    except ImportError as error:
+        gpu = runtime == "tensorrt" or device == "cuda"
+        extra = "export" if runtime == "torch" else "gpu" if gpu else "cpu"
+        raise SpinoError(
+            f"{runtime} cannot be imported ({first_line(error)}): "
+            f"install spino_ros's `{extra}` extra."
+        ) from error
+    backend: Backend = module.Backend(model if runtime == "torch" else with_graph(model), device)
+    return backend

@@ -1,0 +1,42 @@
+"""ONNX Runtime, on CUDA or the CPU."""
+
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, as the library loads
+
+import numpy as np
+import onnxruntime as ort
+
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.resize import Size
+from spino_ros.runtime.backends import INPUT, OUTPUTS, Runner, has_cuda
+from spino_ros.runtime.model import Model
+
+PROVIDERS = {"cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
+
+
+class Backend:
+    def __init__(self, model: Model, device: str) -> None:
+        built_for_cuda = PROVIDERS["cuda"] in ort.get_available_providers()
+        self.model, self.device = (
+            model,
+            device or ("cuda" if built_for_cuda and has_cuda() else "cpu"),
+        )
+        self.precisions: tuple[str, ...] = ("fp16", "fp32") if self.device == "cuda" else ("fp32",)
+        if self.device == "cuda" and not built_for_cuda:
+            raise SpinoError("This onnxruntime has no CUDA: replace it with onnxruntime-gpu.")
+
+    def compile(self, size: Size, precision: str) -> Runner:
+        options = ort.SessionOptions()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        provider = PROVIDERS[self.device]
+        session = ort.InferenceSession(self.model.graph(precision), options, [provider])
+        # It takes the CPU without a word when CUDA fails to start, or fails later.
+        session.disable_fallback()
+        if session.get_providers()[0] != provider:
+            raise SpinoError("onnxruntime could not start CUDA: check the driver, CUDA and cuDNN.")
+
+        def run(pixels: np.ndarray) -> dict[str, np.ndarray]:
+            return dict(zip(OUTPUTS, session.run(OUTPUTS, {INPUT: pixels}), strict=True))
+
+        return run

@@ -1,0 +1,69 @@
+"""The network itself, in torch. The only backend that runs a generator, or needs no graph."""
+
+import numpy as np
+import torch
+
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.resize import Size
+from spino_ros.nets.backbone import fastest_dtype
+from spino_ros.nets.network import Network, Outputs
+from spino_ros.nets.weights import load_network
+from spino_ros.runtime.backends import Runner
+from spino_ros.runtime.model import Model
+
+DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
+
+
+class Backend:
+    def __init__(self, model: Model, device: str) -> None:
+        self.model, self.device = model, device or ("cuda" if torch.cuda.is_available() else "cpu")
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise SpinoError("torch sees no GPU: install its CUDA build, and check the driver.")
+        usable = fastest_dtype(torch.device(self.device)), torch.float32
+        self.precisions = tuple(name for name, dtype in DTYPES.items() if dtype in usable)
+        self._networks: dict[str, Network] = {}
+        self.network(self.precisions[0])
+
+    def network(self, precision: str) -> Network:
+        if precision not in self._networks:
+            network = load_network(self.model.card, self.model.weights)
+            network.freeze(torch.device(self.device), DTYPES[precision])
+            self._networks = {precision: network}
+        return self._networks[precision]
+
+    def compile(self, size: Size, precision: str) -> Runner:
+        network = self.network(precision)
+        if self.device == "cuda" and network.card.kind == "student":
+            return _captured(network, size)
+        return eager(network)
+
+
+def eager(network: Network) -> Runner:
+    @torch.inference_mode()
+    def run(pixels: np.ndarray) -> dict[str, np.ndarray]:
+        return _arrays(network(torch.tensor(pixels, device=network.backbone.dino.device)))
+
+    return run
+
+
+@torch.no_grad()
+def _captured(network: Network, size: Size) -> Runner:
+    """Replays one CUDA graph: launching the kernels from Python takes longer than they run."""
+    source = torch.zeros(1, *size, 3, dtype=torch.uint8, device="cuda")
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        network(source)  # the first run picks kernels, which a capture must not do
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        outputs = network(source)
+
+    def run(pixels: np.ndarray, _owner_of_the_weights: Network = network) -> dict[str, np.ndarray]:
+        source.copy_(torch.tensor(pixels))
+        graph.replay()
+        return _arrays(outputs)
+
+    return run
+
+
+def _arrays(outputs: Outputs) -> dict[str, np.ndarray]:
+    return {name: tensor.cpu().numpy() for name, tensor in outputs._asdict().items()}

@@ -1,0 +1,74 @@
+"""Building TensorRT engines and keeping them. Running one is the backend's job."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.resize import Size
+from spino_ros.data.files import atomic, digest
+from spino_ros.runtime.backends import INPUT
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+ENGINES = "engines"
+
+
+@dataclass(frozen=True)
+class EngineKey:
+    """Everything that an engine is bound to."""
+
+    gpu: str
+    """Its name and compute capability."""
+    tensorrt: str
+    graph: Path
+    precision: str
+    size: Size
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.size[1]}x{self.size[0]}-{self.precision}-{digest(*astuple(self))}.engine"
+
+
+def build_engine(trt: ModuleType, graph: Path, size: Size) -> bytes:
+    """An engine for one input size, in the graph's own precision."""
+    logger = trt.Logger(trt.Logger.ERROR)
+    builder = trt.Builder(logger)
+    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+    parser = trt.OnnxParser(network, logger)
+    if not parser.parse_from_file(str(graph)):
+        fault = parser.get_error(0).desc() if parser.num_errors else "not an ONNX file"
+        raise SpinoError(f"TensorRT cannot parse {graph} ({fault}): export the model again.")
+    config, profile = builder.create_builder_config(), builder.create_optimization_profile()
+    shape = 1, *size, 3
+    profile.set_shape(INPUT, shape, shape, shape)
+    config.add_optimization_profile(profile)
+    config.clear_flag(trt.BuilderFlag.TF32)  # float32 is for coordinates, and for the fall-back
+    if (plan := builder.build_serialized_network(network, config)) is None:
+        raise SpinoError(f"TensorRT cannot build {graph}: free GPU memory, or see its log above.")
+    return bytes(plan)
+
+
+def store_engine(path: Path, plan: bytes) -> None:
+    with atomic(path) as draft:
+        draft.write_bytes(plan)
+
+
+def cached_engine(
+    name: str, folders: list[Path], build: Callable[[], bytes], load: Callable[[bytes], T | None]
+) -> T:
+    """Loads the engine from the first folder with a sound one, or builds it into the last."""
+    for path in (folder / ENGINES / name for folder in folders):
+        if path.is_file():
+            if (engine := load(path.read_bytes())) is not None:
+                return engine
+            log.warning("TensorRT cannot load %s", path)
+    log.info("Building the TensorRT engine %s. This takes minutes, once.", name)
+    if (engine := load(plan := build())) is None:
+        raise SpinoError("TensorRT cannot load the engine that it built: free GPU memory.")
+    store_engine(path, plan)
+    return engine

@@ -1,0 +1,46 @@
+"""A graph for a model that came without one."""
+
+import logging
+import shlex
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from spino_ros import __version__
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.process import ending_with_us
+from spino_ros.runtime.model import PROBE, Model, cache_folder
+
+log = logging.getLogger(__name__)
+
+EXPORT_NEEDS = ("torch", "transformers", "onnx", "onnxscript")
+
+
+def cached_copy(model: Model) -> Path:
+    """Where the user's cache keeps this model's export."""
+    return cache_folder() / "models" / f"{__version__}-{model.fingerprint()}"
+
+
+def with_graph(model: Model) -> Model:
+    """The model itself if it is exported, and else its copy in the cache, exported if need be."""
+    if model.probe.is_file():
+        return model
+    copy = cached_copy(model)
+    if not (copy / PROBE).is_file():
+        arguments = ["export", str(model.folder), "-o", str(copy)]
+        if not all(map(find_spec, EXPORT_NEEDS)):
+            raise SpinoError(
+                f"{model.folder} has no graph yet: install spino_ros's `export` extra, or run "
+                f"`spino export {shlex.quote(str(model.folder))} -o DIR` where it is and use DIR."
+            )
+        log.info("Exporting %s into %s. This takes a minute, once.", model.folder.name, copy)
+        # In a child process, so that torch's gigabyte leaves with it.
+        command = [sys.executable, "-m", "spino_ros", *arguments]
+        child = subprocess.run(
+            command, capture_output=True, text=True, check=False, preexec_fn=ending_with_us()
+        )
+        if child.returncode:
+            last = child.stderr.strip().rpartition("\n")[2].removeprefix("Error: ")
+            raise SpinoError(last or f"`{shlex.join(command)}` was killed: run it to see why.")
+    return Model.open(copy)

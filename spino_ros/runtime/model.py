@@ -1,0 +1,110 @@
+"""The model folder: a card, weights, and once exported, graphs and a probe."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from spino_ros.core.card import FORMAT, ModelCard
+from spino_ros.core.ego import NO_MASK, ego_mask
+from spino_ros.core.errors import SpinoError
+from spino_ros.data.dataset import Dataset
+from spino_ros.data.documents import check_document, read_document
+from spino_ros.data.files import atomic, claim, digest
+from spino_ros.data.images import read_mask, write_image
+
+CARD, WEIGHTS, PROBE = "card.json", "weights.safetensors", "probe.npz"
+EGO = "ego.png"
+GRAPHS = {"fp32": "model.onnx", "fp16": "model.fp16.onnx"}
+REMEDY = "copy the model again"
+
+
+def share_folder() -> Path:
+    """Where `models`, `launch` and `config` are: the checkout, or the install prefix's `share`."""
+    package = Path(__file__).resolve().parents[1]
+    places = [package.parent, *(prefix / "share" / "spino_ros" for prefix in package.parents)]
+    for place in places:
+        if (place / "package.xml").is_file():
+            return place
+    raise SpinoError(f"No share/spino_ros lies above {package}: install spino_ros again.")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spino_ros"
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    card: ModelCard
+
+    @staticmethod
+    def open(name: str | Path) -> "Model":
+        """Takes a folder, or the name of a bundled model."""
+        folder = Path(name).expanduser()
+        if not (folder / CARD).is_file():
+            bundled = {c.parent.name: c.parent for c in share_folder().glob(f"models/*/{CARD}")}
+            if str(name) not in bundled:
+                fault = f"has no {CARD}" if folder.exists() else "does not exist"
+                raise SpinoError(
+                    f"The model {name} {fault}: give a folder that `spino learn` has finished, "
+                    f"or one of: {', '.join(sorted(bundled))}."
+                )
+            folder = bundled[str(name)]
+        document = read_document(folder / CARD, REMEDY)
+        if isinstance(document, dict) and document.get("format", FORMAT) != FORMAT:
+            raise SpinoError(
+                f"{folder} has format {document['format']}, and this release reads {FORMAT}: "
+                "upgrade spino_ros."
+            )
+        return Model(folder, check_document(document, ModelCard, folder / CARD, REMEDY))
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / WEIGHTS
+
+    @property
+    def probe(self) -> Path:
+        """Export writes it last, so it marks a folder as exported."""
+        return self.folder / PROBE
+
+    @property
+    def bundled(self) -> bool:
+        return self.folder.resolve().parent == share_folder() / "models"
+
+    def ego(self) -> np.ndarray:
+        """The mask of the robot's body in the labelled frames."""
+        return read_mask(self.folder / EGO) if (self.folder / EGO).exists() else NO_MASK
+
+    def fingerprint(self) -> str:
+        """Changes with the card, and with the weights or, where they are left out, the probe."""
+        learned = self.weights if self.weights.is_file() or not self.probe.is_file() else self.probe
+        if not learned.is_file():
+            raise SpinoError(f"{learned} is missing: {REMEDY}.")
+        return digest(self.folder / CARD, learned)
+
+    def graph(self, precision: str) -> Path:
+        if not (path := self.folder / GRAPHS[precision]).is_file():
+            raise SpinoError(f"{path} is missing: run `spino export {self.folder}`.")
+        return path
+
+    def copy_to(self, folder: Path) -> "Model":
+        if folder.resolve() != self.folder.resolve():
+            claim(folder, self.fingerprint())
+            for name in (WEIGHTS, EGO, CARD, *GRAPHS.values(), PROBE):
+                if (self.folder / name).is_file():
+                    with atomic(folder / name) as draft:
+                        shutil.copyfile(self.folder / name, draft)
+        return Model(folder, self.card)
+
+    def write_ego(self, truth: Dataset) -> None:
+        mask = ego_mask(truth.labels, map(truth.panoptic, range(len(truth))))
+        if mask is not None:
+            write_image(self.folder / EGO, np.dstack([mask] * 3))
+
+    def write_card(self) -> None:
+        with atomic(self.folder / CARD) as draft:
+            draft.write_bytes(TypeAdapter(ModelCard).dump_json(self.card, indent=2) + b"\n")

@@ -1,0 +1,98 @@
+"""A drawn scene and a model's FP32 answers to it, against which a backend is checked before use.
+
+TensorRT has built vision transformers that run and are wrong, and half precision can overflow.
+"""
+
+import zipfile
+import zlib
+from dataclasses import astuple
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from spino_ros.core.card import ModelCard
+from spino_ros.core.errors import SpinoError, first_line
+from spino_ros.core.resize import Size, resize_image, token_grids
+from spino_ros.data.files import atomic, digest
+from spino_ros.runtime.backends import Runner
+from spino_ros.runtime.model import Model
+
+MIN_AGREEMENT, MIN_COSINE, MAX_CONFIDENCE_ERROR = 0.95, 0.995, 8.0
+
+
+def draw_scene() -> np.ndarray:
+    """(360, 640, 3): sky, houses, trees, a road and cars, with a little grain."""
+    scene = np.full((360, 640, 3), (150, 195, 245), np.uint8)
+    scene[190:] = 90, 130, 60
+    for left in (0, 110, 520):
+        cv2.rectangle(scene, (left, 60), (left + 100, 200), (185, 160, 130), -1)
+        for row, column in np.ndindex(3, 3):
+            corner = left + 10 + 30 * column, 75 + 40 * row
+            cv2.rectangle(scene, (*corner, 18, 24), (50, 60, 80), -1)
+    for x in (260, 440):
+        cv2.rectangle(scene, (x - 5, 150, 10, 50), (70, 50, 30), -1)
+        cv2.circle(scene, (x, 120), 42, (40, 95, 40), -1)
+    cv2.fillConvexPoly(scene, np.array([(290, 190), (390, 190), (700, 360), (-60, 360)]), (95,) * 3)
+    cv2.line(scene, (340, 195), (330, 360), (235,) * 3, 4)
+    for x, y, color in ((380, 235, (180, 30, 30)), (150, 270, (225, 225, 230))):
+        cv2.ellipse(scene, (x + 65, y), (42, 26), 0, 180, 360, color, -1)
+        cv2.ellipse(scene, (x + 65, y), (34, 20), 0, 180, 360, (40, 55, 70), -1)
+        cv2.rectangle(scene, (x, y, 130, 30), color, -1)
+        for wheel in (x + 26, x + 104):
+            cv2.circle(scene, (wheel, y + 30), 14, (20,) * 3, -1)
+            cv2.circle(scene, (wheel, y + 30), 7, (170,) * 3, -1)
+    grain = np.random.default_rng(0).integers(-8, 9, (360, 640, 1))
+    return (scene + grain).clip(0, 255).astype(np.uint8)
+
+
+def write_probe(path: Path, card: ModelCard, reference: Runner) -> None:
+    """Stores an answer for every input size, since an engine is built for one size alone."""
+    scene, cell = draw_scene(), card.architecture.cell
+    arrays = {"scene": scene, "card": np.array(_baked_in(card))}
+    for rows, columns in token_grids(card.tokens):
+        size = rows * cell, columns * cell
+        outputs = _summary(reference(resize_image(scene, size)[None]))
+        arrays |= {_key(size, name): values for name, values in outputs.items()}
+    with atomic(path) as draft:
+        np.savez_compressed(draft, **arrays)  # type: ignore[arg-type]
+
+
+class Probe:
+    def __init__(self, model: Model) -> None:
+        remedy = f"run `spino export {model.folder}`"
+        try:
+            with np.load(model.probe) as stored:
+                self._arrays = dict(stored)
+        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise SpinoError(
+                f"{model.probe} is damaged ({first_line(error)}): {remedy}."
+            ) from error
+        if self._arrays.get("card") != _baked_in(model.card):
+            raise SpinoError(f"The card of {model.folder} has changed since its export: {remedy}.")
+
+    def fault(self, runner: Runner, size: Size) -> str | None:
+        """How the runner's answer differs from the stored one, if by more than rounding."""
+        found = _summary(runner(resize_image(self._arrays["scene"], size)[None]))
+        stored = {name: self._arrays[_key(size, name)] for name in found}
+        alike = (found["label"] == stored["label"]).mean()
+        cosine = found["embedding"] @ stored["embedding"]
+        error = np.abs(found["confidence"].astype(float) - stored["confidence"]).mean()
+        if alike >= MIN_AGREEMENT and cosine >= MIN_COSINE and error <= MAX_CONFIDENCE_ERROR:
+            return None
+        return f"{alike:.1%} of classes alike, cosine {cosine:.3f}, confidence off by {error:.1f}"
+
+
+def _summary(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Instance ids are left out: they follow the centres' ranks, which rounding may swap."""
+    maps = {name: outputs[name][::2, ::2].copy() for name in ("label", "confidence")}
+    return maps | {"embedding": outputs["embedding"].copy()}
+
+
+def _baked_in(card: ModelCard) -> str:
+    """The parts of a card that the graph and the probe were made with."""
+    return digest(card.tokens, card.labels.things, astuple(card.thresholds))
+
+
+def _key(size: Size, name: str) -> str:
+    return f"{size[0]}x{size[1]}_{name}"
