@@ -10,6 +10,7 @@ from spino_ros.core.panoptic import Panoptic
 MEMORY = 1.0  # seconds for which a hidden object keeps its id
 MAX_GAP = 5.0  # seconds between frames, past which the scene is taken to be new
 MAX_COST = 1.5
+SHRINK = 0.95  # the least share of its size that a thing keeps from frame to frame
 OTHER_CLASS, MISSED = 0.6, 0.2  # costs of a change of class, and of not having been in sight
 
 
@@ -28,6 +29,11 @@ class Track:
         return np.concatenate([self.box[:2] + self.velocity * (seconds - self.seen), self.box[2:]])
 
     def follow(self, label: int, box: np.ndarray, seconds: float) -> None:
+        """A box that shrinks fast is partly hidden, and says only that it lies inside the thing."""
+        size = np.maximum(box[2:], SHRINK * self.box[2:])
+        slack = (size - box[2:]) / 2
+        centre = self.expected(seconds)[:2].clip(box[:2] - slack, box[:2] + slack)
+        box = np.concatenate([centre, size])
         if seconds > self.seen:
             step = (box - self.box)[:2] / (seconds - self.seen)
             self.velocity = step if self.velocity is None else (self.velocity + step) / 2
@@ -76,7 +82,8 @@ class Tracker:
         expected = np.reshape([track.expected(seconds) for track in self._tracks], (1, -1, 4))
         found = boxes[:, None]
         shift = (found - expected)[..., :2] / np.maximum(found, expected)[..., 2:]
-        growth = np.abs(np.log(found[..., 2:] / expected[..., 2:])).mean(2)
+        ratio = np.log(found[..., 2:] / expected[..., 2:])
+        growth = np.maximum(ratio, -ratio / 2).mean(2)  # hiding shrinks things, so that costs less
         changed = labels[:, None] != np.array([track.label for track in self._tracks])
         missed = np.array([track.seen < self._seconds for track in self._tracks])
         return np.linalg.norm(shift, axis=2) + growth + OTHER_CLASS * changed + MISSED * missed

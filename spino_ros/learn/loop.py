@@ -46,6 +46,7 @@ def optimize(
         return
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     dtype = fastest_dtype(device)
+    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     fabric = Fabric(accelerator=device.type, devices=1, precision=PRECISIONS[dtype])
     network.backbone.to(fabric.device, dtype)
     adapter = network.adapter.to(memory_format=torch.channels_last).train()

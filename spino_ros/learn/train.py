@@ -27,7 +27,9 @@ OTHER_SHAPES = {(9, 16): 0.15, (3, 4): 0.15, (4, 3): 0.05}
 def zoom(frame: Size, view: Size, rng: Generator) -> float:
     """Mostly near the scale at which the frame just fills the view, and at times much closer."""
     filling = max(view[0] / frame[0], view[1] / frame[1])
-    return filling * (log_uniform(rng, 0.9, 1.35) if rng.random() < 0.8 else log_uniform(rng, 1.35, 5))
+    return filling * (
+        log_uniform(rng, 0.9, 1.35) if rng.random() < 0.8 else log_uniform(rng, 1.35, 5)
+    )
 
 
 def train(labels: Path, pseudo: Path, output: Path, recipe: Recipe | None = None) -> Model:
@@ -61,4 +63,5 @@ def train(labels: Path, pseudo: Path, output: Path, recipe: Recipe | None = None
 
     optimize(network, draw, student_loss, stage, recipe.seed, output)
     streams.clear()  # their views are most of the memory in use
-    return export(output)
+    model = Model.open(output)
+    return model if model.probe.exists() else export(output)

@@ -35,7 +35,7 @@ class Fusion(nn.Module):
         self.register_buffer("things", torch.tensor(things).float())
         self.register_buffer("outranks", torch.ones(MAX_CENTRES, MAX_CENTRES).triu(1))
         # One slot for each centre, and one for each class's pixels that point at no centre.
-        self.register_buffer("slots", torch.arange(MAX_CENTRES + len(things)).float())
+        self.register_buffer("slots", torch.arange(MAX_CENTRES + len(things)))
 
     def forward(self, outputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         logits, centre, offset, log_side = split_heads(outputs)
@@ -44,7 +44,8 @@ class Fusion(nn.Module):
         slot_label, slot_instance = self.vote(probability, slot)
 
         confidence, label = F.interpolate(probability, None, 2, "bilinear")[0].max(0)
-        slot = F.interpolate(slot[None, None], None, 2, "nearest")[0, 0].long()
+        # Not a resize: OpenVINO takes all that leads up to one to bf16, which cannot count to 257.
+        slot = slot[:, None, :, None].expand(-1, 2, -1, 2).reshape(label.shape)
         is_thing = self.things[label]
         fused = torch.where(is_thing > 0, slot_label[slot], label.float())
         return fused, slot_instance[slot] * is_thing, (confidence * 255).round()
@@ -78,7 +79,7 @@ class Fusion(nn.Module):
         distance, nearest = (_squared(ys - y, xs - x) + refused * FAR).min(0)
         reach = (side[:, 0] * REACH + 2).square()[nearest]
         best_thing = (probability[0] * self.things[:, None, None]).argmax(0).flatten()
-        slot = torch.where(distance < reach, nearest.float(), best_thing.float() + MAX_CENTRES)
+        slot = torch.where(distance < reach, nearest, best_thing + MAX_CENTRES)
         return slot.reshape(height, width)
 
     def vote(self, probability: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
@@ -92,7 +93,7 @@ class Fusion(nn.Module):
         limits = self.limits
         credible = (area > limits.thing_area) & (votes >= limits.thing_score * area)
         keep = (credible | (area > EVIDENT * limits.thing_area)).float()
-        return label.float() * keep + VOID * (1 - keep), (self.slots + 1) * keep
+        return label.float() * keep + VOID * (1 - keep), (self.slots + 1).float() * keep
 
 
 def _squared(down: Tensor, across: Tensor) -> Tensor:

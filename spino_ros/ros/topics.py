@@ -18,7 +18,7 @@ STREAMS = (
 )
 """Names that one camera's pictures go by, the best first."""
 NOT_COLOUR = re.compile(
-    r"depth|disparity|confidence|(^|[/_])(infra(red)?\d*|ir\d*)([/_]|$)", re.IGNORECASE
+    r"(depth|disparity|confidence)(?!_?cam)|(^|[/_])(infra(red)?|ir)\d*([/_]|$)", re.IGNORECASE
 )
 SENSORS = ("color", "rgb", "rgb_raw")
 

@@ -24,7 +24,6 @@ class Backend:
     def compile(self, size: Size, precision: str) -> Runner:
         graph = self._core.read_model(self.model.graph("fp32"))
         graph.reshape({INPUT: [1, *size, 3]})
-        _keep_fusion_exact(graph)
         settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": TYPES[precision]}
         request = self._core.compile_model(graph, "CPU", settings).create_infer_request()
 
@@ -33,13 +32,3 @@ class Backend:
             return {name: found[name] for name in OUTPUTS}
 
         return run
-
-
-def _keep_fusion_exact(graph: ov.Model) -> None:
-    """Keeps what follows the last convolutions in float32: bf16 cannot count past 256."""
-    network = set()
-    for node in reversed(graph.get_ordered_ops()):
-        if node.get_type_name() == "Convolution" or node.get_name() in network:
-            network |= {source.get_node().get_name() for source in node.input_values()}
-        else:
-            node.get_rt_info()["precise_0"] = ""

@@ -1,0 +1,117 @@
+import os
+import shutil
+from itertools import islice
+
+import pytest
+import yaml
+from hypothesis import settings
+
+from spino_ros.data.sources import Source
+from spino_ros.ros.transport import private_network
+
+from kit import SHARED, save, scene, spino, write_dataset
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+os.environ.update(private_network())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """The user's cache and ROS log stay untouched, but for the backbone's download."""
+    from huggingface_hub.constants import HF_HOME
+
+    os.environ["HF_HOME"] = HF_HOME
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["ROS_HOME"] = str(tmp_path_factory.mktemp("ros"))
+
+
+@pytest.fixture(scope="session")
+def world(tmp_path_factory):
+    """`labels`, `val`, a `recording`, and a `recipe.yaml` with a tiny random DINOv2."""
+    import torch
+    from transformers import Dinov2Config, Dinov2Model
+
+    folder = tmp_path_factory.mktemp("world")
+    write_dataset(folder / "labels", map(scene, range(4)))
+    write_dataset(folder / "val", map(scene, range(100, 106)))
+    for seed in range(10, 22):
+        save(folder / "recording" / f"{seed}.png", scene(seed).frame.rgb)
+    torch.manual_seed(0)
+    config = Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2, image_size=56)
+    Dinov2Model(config).save_pretrained(folder / "dino")
+    tiny = {"backbone": str(folder / "dino"), "blocks": [1], "depth": 1}
+    limits = {"thing_area": 0.003}
+    recipe = {
+        "generator": {
+            "tokens": 700,
+            "architecture": {**tiny, "widths": [8, 8, 8], "scales": [0.6, 1]},
+            "thresholds": limits,
+            **{"steps": 100, "batch": 2, "views": 60, "learning_rate": 0.02},
+        },
+        "student": {
+            "tokens": 35,
+            "architecture": {**tiny, "widths": [16, 16, 16, 16]},
+            "thresholds": limits,
+            **{"steps": 400, "batch": 3, "views": 500, "learning_rate": 0.02},
+        },
+    }
+    (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def toy(world):
+    """The folder of a model that `spino learn` made of the toy world."""
+    inputs = world / "labels", world / "recording", "--config", world / "recipe.yaml"
+    done = spino("learn", *inputs, "-o", world / "toy")
+    assert done.returncode == 0, done.stderr
+    return world / "toy"
+
+
+@pytest.fixture
+def toy_copy(toy, tmp_path):
+    return shutil.copytree(toy, tmp_path / "copy")
+
+
+@pytest.fixture(scope="session")
+def street():
+    """The bundled model, exported as on first use."""
+    from spino_ros.runtime.first_use import with_graph
+    from spino_ros.runtime.model import Model
+
+    return with_graph(Model.open("street"))
+
+
+@pytest.fixture(scope="session")
+def footage():
+    """Real frames: cars on a street behind a railing, and then a passer-by."""
+    from spino_ros.ros.demo import street_video
+
+    return [frame.rgb for frame in islice(Source([street_video()]), 140, 200, 12)]
+
+
+@pytest.fixture(scope="session")
+def kitti():
+    if not (SHARED / "kitti").is_dir():
+        pytest.skip("the KITTI sample is not beside the checkout")
+    return SHARED / "kitti"
+
+
+@pytest.fixture(scope="session")
+def ros():
+    import rclpy
+
+    rclpy.init(args=[], signal_handler_options=rclpy.signals.SignalHandlerOptions.NO)
+    yield
+    rclpy.shutdown()
+
+
+@pytest.fixture
+def rig(ros, tmp_path):
+    from ros_kit import Rig
+
+    made = Rig(tmp_path)
+    yield made
+    made.close()
+    assert not made.process or "Traceback" not in made.log

@@ -1,0 +1,95 @@
+"""The student's fusion, fed with the answers that training asks for."""
+
+import numpy as np
+import pytest
+import torch
+
+from spino_ros.core.card import Thresholds
+from spino_ros.core.labels import VOID
+from spino_ros.core.panoptic import Panoptic, Segment
+from spino_ros.learn.losses import semantic_loss, student_loss
+from spino_ros.learn.targets import boundary_targets, centre_targets, semantic_targets
+from spino_ros.nets.fusion import OFFSET_UNIT, Fusion, split_heads
+
+from kit import BALL, BOX, GRASS, LABELS, SKY, same_segments, scene
+
+SIZE = 60, 400
+TOUCHING = [(BALL, 330, 30, 12), (BALL, 350, 32, 14), (BOX, 60, 30, 25)]
+
+
+def perfect_heads(truth):
+    targets = {key: torch.tensor(value).float() for key, value in centre_targets(truth).items()}
+    zero = split_heads(torch.zeros(1, 5, 1, 1))
+    classes = torch.nn.functional.one_hot(torch.tensor(truth.semantic()).long(), len(LABELS))
+    parts = [
+        20.0 * classes.permute(2, 0, 1),
+        targets["centre"].logit(1e-4)[None] - zero[1],
+        targets["offset"] / OFFSET_UNIT,
+        targets["side"].clamp(min=1).log()[None] - zero[3],
+    ]
+    return torch.cat(parts)[None]
+
+
+def fuse(heads, things=LABELS.things):
+    label, instance, confidence = Fusion(things, Thresholds(1e-3, 1e-3, 0.6, 0.6, 0.2))(heads)
+    return Panoptic.from_maps(
+        label.byte().numpy(), instance.int().numpy(), confidence.numpy(), SIZE
+    )
+
+
+def things_in(found):
+    return sorted(segment.label for segment in found.segments if segment.instance)
+
+
+def test_perfect_heads_give_the_truth_back_and_lose_nothing():
+    truth = scene(0, SIZE, TOUCHING).panoptic
+    heads = perfect_heads(truth)
+    assert same_segments(fuse(heads), truth) > 0.995
+    assert things_in(fuse(heads)) == [BALL, BALL, BOX]
+    targets = semantic_targets(truth) | centre_targets(truth)
+    batch = {key: torch.tensor(value)[None] for key, value in targets.items()}
+    assert student_loss(heads, batch) < 0.01 < student_loss(heads.roll(3, 3), batch)
+
+
+def test_the_majority_decides_a_things_class():
+    heads = perfect_heads(scene(0, SIZE, TOUCHING).panoptic)
+    heads[0, BALL, 10:20, 40:80] = 30
+    assert fuse(heads).semantic()[15, 60] == BOX
+
+
+def test_a_second_peak_does_not_split_a_thing():
+    heads = perfect_heads(scene(0, SIZE, TOUCHING).panoptic)
+    heads[0, -4, 20, 45] = 5
+    heads[0, -2, :, :58] -= 0.3
+    assert things_in(fuse(heads)) == [BALL, BALL, BOX]
+
+
+def test_a_thing_without_a_centre_is_still_a_thing_of_its_own():
+    heads = perfect_heads(scene(0, SIZE, TOUCHING).panoptic)
+    heads[0, -4, :, :200] = -10
+    assert things_in(fuse(heads)) == [BALL, BALL, BOX]
+
+
+def test_specks_go():
+    heads = perfect_heads(Panoptic(np.ones(SIZE, np.int32), (Segment(SKY),), SIZE))
+    heads[0, GRASS, :2, :2] = heads[0, BALL, 30:32, 30:32] = 21
+    found = fuse(heads)
+    assert (found.semantic()[0, 0], found.semantic()[30, 30]) == (SKY, VOID)
+
+
+@pytest.mark.parametrize("is_thing", [False, True])
+def test_label_sets_with_only_things_or_only_stuff(is_thing):
+    found = fuse(perfect_heads(scene(0, SIZE, TOUCHING).panoptic), [is_thing] * 4)
+    assert {bool(segment.instance) for segment in found.segments} == {is_thing}
+    assert found.semantic()[30, 60] == BOX
+
+
+def test_void_and_crowds_teach_nothing():
+    table = Segment(BALL, 1), Segment(BALL, 2, crowd=True), Segment(SKY)
+    truth = Panoptic(np.array([[3, 3, 1, 1, 1, 2, 2, 0]], np.int32), table, (1, 8))
+    assert centre_targets(truth)["known"][0].tolist() == [True] * 5 + [False] * 3
+    targets = boundary_targets(truth)
+    assert targets["boundary"][0, :5].tolist() == [0, 1, 1, 0, 1]
+    assert not targets["boundary_weight"][0, 5:].any()
+    void = {"label": torch.full((1, 2, 2), VOID), "weight": torch.ones(1, 2, 2)}
+    assert semantic_loss(torch.randn(1, 4, 2, 2), void) == 0

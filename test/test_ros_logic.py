@@ -1,0 +1,173 @@
+"""The node's decisions that need no DDS, and the files that start it."""
+
+import array
+import subprocess
+import sys
+import time
+from xml.etree import ElementTree
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+from sensor_msgs.msg import CameraInfo
+
+from spino_ros import SpinoError, __version__
+from spino_ros.core.cloud import labelled_points, rays
+from spino_ros.ros import launching
+from spino_ros.ros.messages import image_message, lens_of
+from spino_ros.ros.settings import Settings
+from spino_ros.ros.topics import camera_names, find_cameras
+from spino_ros.ros.traffic import Traffic
+from spino_ros.ros.transport import PROFILE_VARIABLES, shared_memory
+
+from kit import ROOT, scene
+from ros_kit import header
+
+REALSENSE = [
+    f"/camera/camera/{stream}{twin}"
+    for stream in (
+        "color/image_raw",
+        "depth/image_rect_raw",
+        "aligned_depth_to_color/image_raw",
+        "infra1/image_rect_raw",
+    )
+    for twin in ("", "/compressed", "/compressedDepth")
+]
+OURS = [f"/spino/{name}" for name in ("semantic", "panoptic", "image", "overlay/compressed")]
+DEFAULTS = {name: default for name, (default, _) in launching.ARGUMENTS.items()}
+
+
+@pytest.mark.parametrize(
+    ("topics", "cameras"),
+    [
+        (REALSENSE + OURS, ["/camera/camera/color/image_raw"]),
+        (["/c/image_raw", "/c/image_mono", "/c/image_rect_color"], ["/c/image_rect_color"]),
+        (["/c/image_raw/compressed"], ["/c/image_raw/compressed"]),
+        (["/cam0", "/cam1"], ["/cam0", "/cam1"]),
+        (["/s/left/image_raw", "/s/right/image_raw"], ["/s/left/image_raw", "/s/right/image_raw"]),
+        (["/depth_cam/rgb/image_raw", "/depth_cam/ir/image"], ["/depth_cam/rgb/image_raw"]),
+        (["/depth_camera/image_raw", "/depth_camera/depth/image_raw"], ["/depth_camera/image_raw"]),
+        (["/rgbd/image", "/rgbd/depth_image"], ["/rgbd/image"]),
+        (OURS, []),
+    ],
+)
+def test_discovery(topics, cameras):
+    assert find_cameras(topics) == cameras
+
+
+@pytest.mark.parametrize(
+    ("topics", "names"),
+    [
+        (["/front/image_raw"], [""]),
+        (["/r/front/color/image_raw", "/r/rear/color/image_raw/compressed"], ["front", "rear"]),
+        (["/cam0", "/cam1"], ["cam0", "cam1"]),
+        (["/a/left/image", "/a/right/image", "/b/left/image"], ["a_left", "a_right", "b_left"]),
+        (["/cam/image", "/cam/wide/image"], ["image", "wide_image"]),
+    ],
+)
+def test_camera_names(topics, names):
+    assert camera_names(topics) == names
+
+
+def test_a_camera_cannot_be_listed_twice():
+    with pytest.raises(SpinoError, match="twice"):
+        camera_names(["/cam", "/cam/compressed"])
+
+
+@pytest.mark.parametrize(
+    ("model", "distortion"),
+    [("plumb_bob", [-0.2, 0.05, 0.001, 0, 0]), ("equidistant", [0.1, 0, 0, 0])],
+)
+def test_points_project_back_onto_their_pixels(model, distortion):
+    matrix = np.array([[400.0, 0, 161], [0, 400, 119], [0, 0, 1]])
+    info = CameraInfo(
+        width=320,
+        height=240,
+        k=matrix.ravel(),
+        d=list(map(float, distortion)),
+        distortion_model=model,
+    )
+    found = rays(lens_of(info, rectified=False), (120, 160), 4).reshape(-1, 1, 2)
+    project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
+    points = np.dstack([found, np.ones(found.shape[:2])])
+    back, _ = project(points, np.zeros(3), np.zeros(3), matrix, np.array(distortion, float))
+    assert back.reshape(30, 40, 2)[29, 1] == pytest.approx([8.5, 232.5], abs=0.05)
+
+
+def test_depth_that_is_not_aligned_or_calibrated_is_refused():
+    sample, info = scene(0), CameraInfo(width=160, height=120, k=[99.0, 0, 80, 0, 99, 60, 0, 0, 1])
+    with pytest.raises(SpinoError, match="depth image is 160x90"):
+        labelled_points(
+            sample.frame.rgb, sample.panoptic, np.ones((90, 160)), lens_of(info, False), 4
+        )
+    with pytest.raises(SpinoError, match="calibration"):
+        lens_of(CameraInfo(), False)
+
+
+def test_a_message_is_filled_without_looking_at_each_byte():
+    calls, full_hd = [], np.zeros((1080, 1920, 3), np.uint8)
+    sys.setprofile(lambda *_: calls.append(None))
+    message = image_message(header(), full_hd)
+    sys.setprofile(None)
+    assert isinstance(message.data, array.array) and len(message.data) == full_hd.nbytes
+    assert len(calls) < 1000
+
+
+@pytest.mark.parametrize(
+    ("kept", "lost"), [(range(60), 0), ([t for t in range(60) if t % 4 < 2], 0.5)]
+)
+def test_loss_is_told_from_jitter(kept, lost):
+    traffic, rng = Traffic(), np.random.default_rng(0)
+    traffic.arrivals.extend((time.monotonic(), t / 30 + rng.uniform(0, 0.008), 10**6) for t in kept)
+    assert traffic.lost_share() == pytest.approx(lost, abs=0.1)
+
+
+def test_our_profile_never_overrides_the_users():
+    assert shared_memory({PROFILE_VARIABLES[0]: "mine.xml"}) == {}
+    assert shared_memory({"FASTDDS_BUILTIN_TRANSPORTS": "LARGE_DATA"}) == {}
+    for environment, interfaces in (({}, []), ({"ROS_LOCALHOST_ONLY": "1"}, ["127.0.0.1"])):
+        (path,) = set(shared_memory(environment).values())
+        profile = ElementTree.parse(path)
+        assert [kind.text for kind in profile.findall(".//{*}type")] == ["SHM", "UDPv4"]
+        assert [address.text for address in profile.findall(".//{*}address")] == interfaces
+
+
+def test_the_parameter_file_and_the_docs_hold_every_parameter():
+    values = yaml.safe_load(launching.params_file(DEFAULTS).read_text())["/**"]["ros__parameters"]
+    assert list(values) == list(Settings.model_fields)
+    assert Settings.parse(values) == Settings()
+    assert all(f"`{name}`" in (ROOT / "docs" / "node.md").read_text() for name in values)
+
+
+def test_launch_arguments_come_before_the_file_only_where_given(tmp_path):
+    assert launching.parameters(DEFAULTS | {"model": "123"}) == {"model": "123"}
+    (tmp_path / "p.yaml").write_text(
+        "other: {ros__parameters: {image: /x}}\n"
+        "r1: {spino: {ros__parameters: {image: [/a/im, /b/im]}}}"
+    )
+    remappings = launching.rviz_remappings(DEFAULTS | {"params_file": str(tmp_path / "p.yaml")})
+    assert ("/spino/overlay", "spino/a/overlay") in remappings
+    with pytest.raises(SpinoError, match="does not exist"):
+        launching.params_file(DEFAULTS | {"params_file": "nowhere.yaml"})
+
+
+def test_rviz_shows_only_rgb8_images_and_the_cloud():
+    config = yaml.safe_load((ROOT / "config" / "perception.rviz").read_text())
+    displays = [d for d in config["Visualization Manager"]["Displays"] if "Topic" in d]
+    shown = {d["Topic"]["Value"]: d["Class"].rpartition("/")[2] for d in displays}
+    images = dict.fromkeys(["/spino/image", "/spino/overlay", "/spino/color"], "Image")
+    assert shown == images | {"/spino/points": "PointCloud2"}
+    assert list(shown) == [source for source, _ in launching.rviz_remappings(DEFAULTS)]
+
+
+def test_the_package_has_one_version_and_no_ceiling_on_numpy():
+    from importlib.metadata import requires
+
+    assert ElementTree.parse(ROOT / "package.xml").findtext("version") == __version__
+    assert "numpy" in requires("spino_ros")
+
+
+def test_the_node_needs_no_cv_bridge_which_fails_beside_numpy_2():
+    program = "import sys; sys.modules['cv_bridge'] = None; import spino_ros.ros.main"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
