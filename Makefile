@@ -7,6 +7,12 @@ BIN := .venv/bin
 override SOURCE := $(value SOURCE)
 export SOURCE
 
+# These targets bring their own ROS wheels, which a sourced ROS must not mix with.
+ifdef ROS_DISTRO
+unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH RMW_IMPLEMENTATION ROS_DISTRO
+endif
+unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
 .PHONY: demo test lint test-gpu test-kilted benchmark
 
 demo: .venv/.demo

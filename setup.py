@@ -24,7 +24,7 @@ ROS = [
     "ros-sensor-msgs==5.3.6",
     "ros-diagnostic-msgs==5.3.6",
 ]
-CHECKS = ["pytest", "hypothesis", "ruff", "mypy", "types-PyYAML", "import-linter"]
+CHECKS = ["pytest", "hypothesis", "ruff", "mypy", "types-PyYAML", "import-linter>=2.18"]
 ORACLES = [
     "cityscapesscripts",
     "tensorrt-rtx-cu13-libs" + ON_PC,

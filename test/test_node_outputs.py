@@ -112,7 +112,10 @@ def test_a_plane_lands_within_a_millimetre(rig, toy):
                     height=120,
                     width=160,
                 )
-                image.encoding, image.step = {2: "16UC1", 4: "32FC1"}[depth.itemsize], values.strides[0]
+                image.encoding, image.step = (
+                    {2: "16UC1", 4: "32FC1"}[depth.itemsize],
+                    values.strides[0],
+                )
                 image.data.frombytes(values.tobytes())
                 depths.publish(image)
 

@@ -12,8 +12,13 @@ PR_SET_PDEATHSIG = 1  # from Linux's prctl.h
 def reuse_memory() -> None:
     """Keeps freed frames and tensors on the heap, where the next ones cost no page faults."""
     libc = ctypes.CDLL(None)
-    libc.mallopt(M_MMAP_THRESHOLD, 1 << 28)
+    libc.mallopt(M_MMAP_THRESHOLD, 1 << 25)  # the most that every glibc accepts
     libc.mallopt(M_TRIM_THRESHOLD, 1 << 29)
+
+
+def release_memory() -> None:
+    """Gives the heap's free pages back, after something large has gone for good."""
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def ending_with_us() -> Callable[[], object]:

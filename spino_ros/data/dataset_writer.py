@@ -23,6 +23,10 @@ class DatasetWriter:
         self._notes = folder / ".unfinished"
         self._names: list[str] = []
 
+    def count_written(self) -> int:
+        """The frames that an earlier run has finished."""
+        return sum(1 for _ in self._notes.glob("*.json"))
+
     def resume(self, name: str) -> bool:
         """Takes over a frame that an earlier run wrote, if there is one."""
         if written := self._note(name).is_file():

@@ -1,6 +1,7 @@
 """Frames from images, folders of images and videos, one at a time."""
 
 import re
+import zlib
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.frame import Frame
+from spino_ros.core.progress import progress
 from spino_ros.data.files import digest
 from spino_ros.data.images import IMAGE_SUFFIXES, read_image
 
@@ -19,7 +21,7 @@ class Source:
     """The frames of several paths in a row, each under a name of its own."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self.files = [file for path in paths for file in _files_in(path)]
+        self.files = [file for path in paths for file in _files_in(path.expanduser())]
 
     def __iter__(self) -> Iterator[Frame]:
         taken: set[str] = set()
@@ -34,8 +36,9 @@ class Source:
         return sum(1 if _is_image(file) else _count_video(file) for file in self.files)
 
     def fingerprint(self) -> str:
-        """Changes when a file is added, removed, renamed or written to."""
-        return digest([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in self.files])
+        """Reads every frame, so a fault in the last one shows before any long work."""
+        frames = progress(self, "Checking the frames", self.count())
+        return digest([(frame.name, zlib.crc32(frame.rgb.data)) for frame in frames])
 
 
 def _is_image(file: Path) -> bool:

@@ -31,9 +31,9 @@ def segment(
         log.info("%s is segmented already", output)
         return Dataset(output)
     writer = DatasetWriter(output, segmenter.labels)
-    frames = (frame for frame in source if only is None or frame.name in only)
-    for frame in progress(frames, "Segmenting", source.count() if only is None else len(only)):
-        if not writer.resume(frame.name):
-            writer.add(Sample(frame, segmenter(frame.rgb)))
+    chosen = (frame for frame in source if only is None or frame.name in only)
+    left = (source.count() if only is None else len(only)) - writer.count_written()
+    for frame in progress((f for f in chosen if not writer.resume(f.name)), "Segmenting", left):
+        writer.add(Sample(frame, segmenter(frame.rgb)))
     writer.finish()
     return Dataset(output)

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 CHECKPOINT = ".checkpoint"
 CHECKPOINT_SECONDS = 30
 WARM_UP = 0.04  # of the steps
-PRECISIONS = {torch.float16: "16-mixed", torch.bfloat16: "bf16-mixed", torch.float32: "32-true"}
+PRECISIONS: dict[torch.dtype, Any] = {torch.float16: "16-mixed", torch.bfloat16: "bf16-mixed", torch.float32: "32-true"}
 
 
 def optimize(
@@ -49,7 +50,7 @@ def optimize(
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     fabric = Fabric(accelerator=device.type, devices=1, precision=PRECISIONS[dtype])
     network.backbone.to(fabric.device, dtype)
-    adapter = network.adapter.to(memory_format=torch.channels_last).train()
+    adapter = network.adapter.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     adamw = torch.optim.AdamW(adapter.parameters(), weight_decay=0.05, fused=True)
     model, optimizer = fabric.setup(adapter, adamw)
     state, start = {"adapter": model, "optimizer": optimizer}, 0
@@ -60,7 +61,7 @@ def optimize(
     saved, title = time.monotonic(), f"Training the {network.card.kind}"
     for step in progress(range(start, stage.steps), title, stage.steps - start):
         rng, done = np.random.default_rng([seed, step]), (step + 0.5) / stage.steps
-        batch = fabric.to_device(default_collate(draw(done, rng)))
+        batch: Any = fabric.to_device(default_collate(draw(done, rng)))
         torch.manual_seed(rng.integers(1 << 32))
         features = batch["features"].permute(0, 3, 1, 2)
         image = network.backbone.normalize(batch["pixels"])

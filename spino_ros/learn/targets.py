@@ -44,8 +44,8 @@ def centre_targets(truth: Panoptic) -> dict[str, np.ndarray]:
     things, known = _masks(truth)
     grid = np.indices(things.shape, np.float32)
     areas = np.bincount(things.ravel())
-    centres = np.stack([np.bincount(things.ravel(), axis.ravel()) for axis in grid])
-    centres /= np.maximum(areas, 1)
+    sums = np.stack([np.bincount(things.ravel(), axis.ravel()) for axis in grid])
+    centres = sums / np.maximum(areas, 1)
     sides = np.sqrt(areas)
     sides[0] = 0
     heat = np.zeros(things.shape)

@@ -39,8 +39,11 @@ class Network(nn.Module):
         """Readies it for inference: backbone and adapter in `dtype`, with batch norms folded."""
         self.eval().requires_grad_(False).to(device)
         for block in list(self.adapter.modules()):
-            if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
-                block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()
+            if not isinstance(block, nn.Sequential):
+                continue
+            conv, norm, *_ = block
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                block[0], block[1] = fuse_conv_bn_eval(conv, norm), nn.Identity()
         self.backbone.to(dtype)
         self.adapter.to(dtype)
 

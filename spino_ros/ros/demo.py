@@ -39,7 +39,7 @@ RESEND, GIVE_UP = 2.0, 1800.0  # seconds; the first frame may wait for an engine
 
 def run_demo(source: Path | None, output: Path | None, model: str, backend: str) -> str:
     """Sends each frame as soon as the last is answered, and returns a line on how it went."""
-    Settings(model=model, backend=backend).check_model()
+    Settings.parse({"model": model, "backend": backend}).check_model()
     if output and output.exists():
         raise SpinoError(f"{output} exists already: choose another output, or remove it.")
     names = (Path(f"demo-{number}.mp4" if number > 1 else "demo.mp4") for number in count(1))

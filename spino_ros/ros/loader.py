@@ -3,9 +3,10 @@
 import logging
 import time
 from concurrent.futures import Future
-from threading import Thread
+from threading import Thread, Timer
 
 from spino_ros.core.errors import SpinoError, describe
+from spino_ros.core.process import release_memory
 from spino_ros.core.resize import Size
 from spino_ros.runtime.segmenter import Segmenter
 
@@ -15,6 +16,7 @@ Choice = tuple[str, str]
 """A model and a backend."""
 
 USUAL_SIZE = 480, 640
+RELEASE_DELAY = 1.0  # seconds
 MAX_PAUSE = 30.0  # seconds between reloads of a backend that keeps failing
 
 
@@ -54,6 +56,8 @@ class Loader:
     def _adopt(self, choice: Choice, future: Future[Segmenter]) -> None:
         if not (error := future.exception()):
             self.segmenter, self.running = future.result(), choice
+            # The worker lets go of the last model once its frame is done.
+            Timer(RELEASE_DELAY, release_memory).start()
             log.info("%s is ready on %s", choice[0], self.segmenter.backend)
         elif choice == self.running:
             self._fail(error)
