@@ -19,7 +19,8 @@ def nodes(context):
             package="spino_ros",
             executable="perception_node",
             name="spino",
-            namespace=given["namespace"] or None,
+            # Never None: arguments would go under `/**`, and lose to a file that names the node.
+            namespace=given["namespace"],
             output="screen",
             parameters=[
                 launching.params_file(given),
@@ -33,7 +34,8 @@ def nodes(context):
             package="rviz2",
             executable="rviz2",
             condition=IfCondition(given["rviz"]),
-            namespace=given["namespace"] or None,
+            namespace=given["namespace"],
+            parameters=[launching.clock(given)],
             arguments=launching.rviz_arguments(given),
             remappings=launching.rviz_remappings(given),
             additional_env=launching.shared_memory(os.environ),

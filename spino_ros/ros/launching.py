@@ -20,14 +20,21 @@ ARGUMENTS = {
     "fixed_frame": ("base_link", "The frame that RViz shows the points in."),
 }
 SHOWN = "image", "overlay", "color", "points"
+TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def parameters(given: Mapping[str, str]) -> dict[str, str | bool]:
     """Only the arguments that were given, so that the rest come from the parameter file."""
-    values: dict[str, str | bool] = {name: given[name] for name in PARAMETERS if given[name]}
-    if given["use_sim_time"]:
-        values["use_sim_time"] = given["use_sim_time"].lower() in ("true", "1")
-    return values
+    return {**{name: given[name] for name in PARAMETERS if given[name]}, **clock(given)}
+
+
+def clock(given: Mapping[str, str]) -> dict[str, bool]:
+    """`use_sim_time`, which RViz needs as well to look up TF at a recording's stamps."""
+    if not (text := given["use_sim_time"]):
+        return {}
+    if text.lower() not in TRUTHS:
+        raise SpinoError(f"use_sim_time cannot be {text!r}: give true or false.")
+    return {"use_sim_time": TRUTHS[text.lower()]}
 
 
 def params_file(given: Mapping[str, str]) -> Path:
