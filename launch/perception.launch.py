@@ -15,6 +15,17 @@ def nodes(context):
     given = context.launch_configurations
     parameters = launching.parameters(given)
     return [
+        # First: if rviz2 is missing, launch ends and leaves an earlier process running.
+        Node(
+            package="rviz2",
+            executable="rviz2",
+            condition=IfCondition(given["rviz"]),
+            namespace=given["namespace"],
+            parameters=[launching.clock(given)],
+            arguments=launching.rviz_arguments(given),
+            remappings=launching.rviz_remappings(given),
+            additional_env=launching.shared_memory(os.environ),
+        ),
         Node(
             package="spino_ros",
             executable="perception_node",
@@ -29,16 +40,6 @@ def nodes(context):
                     for name, value in parameters.items()
                 },
             ],
-        ),
-        Node(
-            package="rviz2",
-            executable="rviz2",
-            condition=IfCondition(given["rviz"]),
-            namespace=given["namespace"],
-            parameters=[launching.clock(given)],
-            arguments=launching.rviz_arguments(given),
-            remappings=launching.rviz_remappings(given),
-            additional_env=launching.shared_memory(os.environ),
         ),
     ]
 
