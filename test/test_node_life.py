@@ -74,6 +74,7 @@ def test_parameters_are_described_and_wrong_ones_refused(rig, toy):
         ("max_rate", "fast", "valid number"),
         ("image", "other", "read-only"),
         ("mask_classes", "ball,cow", "no class 'cow'"),
+        ("mask_classes", None, "cannot be unset"),
         ("backend", "coral", "no backend 'coral'"),
         ("model", "nowhere", "does not exist"),
     ]:

@@ -126,7 +126,8 @@ def test_loss_is_told_from_jitter(kept, lost):
 def test_our_profile_never_overrides_the_users():
     assert shared_memory({PROFILE_VARIABLES[0]: "mine.xml"}) == {}
     assert shared_memory({"FASTDDS_BUILTIN_TRANSPORTS": "LARGE_DATA"}) == {}
-    for environment, interfaces in (({}, []), ({"ROS_LOCALHOST_ONLY": "1"}, ["127.0.0.1"])):
+    local = {"ROS_LOCALHOST_ONLY": "1", "ROS_STATIC_PEERS": "ignored"}
+    for environment, interfaces in (({}, []), (local, ["127.0.0.1"])):
         (path,) = set(shared_memory(environment).values())
         profile = ElementTree.parse(path)
         assert [kind.text for kind in profile.findall(".//{*}type")] == ["SHM", "UDPv4"]

@@ -58,6 +58,8 @@ class Parameters:
         """rclpy has checked ranges and read-only flags by now, so a yes here is final."""
         ours = {p.name: p.value for p in changes if p.name in Settings.model_fields}
         try:
+            if None in ours.values():
+                raise SpinoError('A parameter cannot be unset: give "" for an empty list.')
             settings = Settings.parse(self._values() | ours)
             if any(getattr(settings, key) != getattr(self.settings, key) for key in MODEL_KEYS):
                 settings.check_model()

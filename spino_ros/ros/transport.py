@@ -14,10 +14,9 @@ OWN_SETTINGS = *PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"
 
 def profile(environment: Mapping[str, str]) -> Path:
     """A profile's transports join those that ROS picks, so they must keep to localhost too."""
-    local = (
-        environment.get("ROS_LOCALHOST_ONLY") == "1"
-        or environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
-    ) and not environment.get("ROS_STATIC_PEERS")
+    scope = environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE")
+    alone = scope == "OFF" or (scope == "LOCALHOST" and not environment.get("ROS_STATIC_PEERS"))
+    local = alone or environment.get("ROS_LOCALHOST_ONLY") == "1"
     return share_folder() / "config" / ("fastdds_localhost.xml" if local else "fastdds.xml")
 
 
@@ -47,7 +46,7 @@ def private_network() -> dict[str, str]:
 def advice() -> str:
     """What to set for a camera's driver, since it is the publisher's buffer that overflows."""
     if "cyclone" in os.environ.get("RMW_IMPLEMENTATION", ""):
-        return "run `sudo sysctl -w net.core.rmem_max=67108864`, and see docs/large-frames.md."
+        return "enlarge Cyclone DDS's receive buffer, as docs/large-frames.md shows."
     path = shlex.quote(str(profile(os.environ)))
     line = " ".join(f"{name}={path}" for name in PROFILE_VARIABLES)
     return f"start the camera's driver after `export {line}`."
