@@ -33,10 +33,11 @@ test-gpu:
 	.venv-gpu/bin/pip install torch-tensorrt -e '.[gpu,train,demo]' pytest hypothesis
 	.venv-gpu/bin/pytest test/test_gpu.py
 
+# The newest ROS with the oldest NumPy, where `make test` has Jazzy and NumPy 2.
 test-kilted:
 	$(PYTHON) -m venv .venv-kilted
 	.venv-kilted/bin/pip install --quiet 'torch$(TORCH)' -e '.[cpu,train,demo,test]' \
-	    'ros-rclpy[fastrtps]==9.1.2' ros-sensor-msgs==5.5.1 ros-diagnostic-msgs==5.5.1
+	    'numpy<2' 'ros-rclpy[fastrtps]==9.1.2' ros-sensor-msgs==5.5.1 ros-diagnostic-msgs==5.5.1
 	.venv-kilted/bin/pytest
 
 benchmark: .venv/.demo

@@ -64,7 +64,13 @@ setup(
     ],
     extras_require={
         "cpu": CPU,
-        "gpu": ["cuda-python>=12.6.1", "tensorrt>=10.3" + ON_PC, "onnxruntime-gpu>=1.20" + ON_PC],
+        "gpu": [
+            "cuda-python>=12.6.1",
+            # JetPack 6, the one with Python 3.10, has a driver for CUDA 12.
+            "cuda-python<13; platform_machine == 'aarch64' and python_version < '3.12'",
+            "tensorrt>=10.3" + ON_PC,
+            "onnxruntime-gpu>=1.20" + ON_PC,
+        ],
         "export": EXPORT,
         "train": TRAIN,
         "ros": ROS,

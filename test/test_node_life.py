@@ -148,7 +148,7 @@ def test_a_manager_can_drive_the_lifecycle(rig, toy):
         rig.call("change_state", ChangeState, transition=transition)
         return rig.call("get_state", GetState).current_state.label
 
-    assert go("CONFIGURE") == "unconfigured"
+    assert go("ACTIVATE") == go("CONFIGURE") == "unconfigured"
     rig.status("model", ERROR, "does not exist")
     rig.set("model", str(toy))
     for seconds in (10, 20):

@@ -32,7 +32,7 @@ REALSENSE = [
         "aligned_depth_to_color/image_raw",
         "infra1/image_rect_raw",
     )
-    for twin in ("", "/compressed", "/compressedDepth")
+    for twin in ("", "/compressed", "/compressedDepth", "/zstd")
 ]
 OURS = [f"/spino/{name}" for name in ("semantic", "panoptic", "image", "overlay/compressed")]
 DEFAULTS = {name: default for name, (default, _) in launching.ARGUMENTS.items()}

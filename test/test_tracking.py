@@ -67,3 +67,9 @@ def test_ids_wrap_within_16_bits_past_those_in_use():
     ids_of(tracker, [first], 0)
     tracker._last_id = 65535
     assert ids_of(tracker, [first, (BALL, 120, 60, 10)], 0.1) == [1, 2]
+
+
+def test_things_are_forgotten_though_the_stamps_stand_still():
+    tracker = Tracker()
+    ids = [ids_of(tracker, [(BALL, 30 if i in (0, 15) else -99, 60, 10)], 7.0) for i in range(16)]
+    assert ids[0] != ids[-1]

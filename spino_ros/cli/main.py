@@ -27,8 +27,17 @@ def main() -> None:
 
 
 EXTRAS = {
+    "cv2": "make the environment with --system-site-packages, or install opencv-python-headless",
     **dict.fromkeys(
-        ("torch", "transformers", "safetensors", "onnx", "onnxscript", "lightning_fabric"),
+        (
+            "torch",
+            "transformers",
+            "safetensors",
+            "onnx",
+            "onnx_ir",
+            "onnxscript",
+            "lightning_fabric",
+        ),
         "install spino_ros's `train` extra, or its `export` extra if you only export",
     ),
     **dict.fromkeys(

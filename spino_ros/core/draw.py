@@ -22,7 +22,7 @@ def segment_color(segment: Segment, labels: LabelSpace) -> np.ndarray:
     color = np.array(labels[segment.label].color)
     if not segment.instance:
         return color
-    return 0.7 * color + 0.3 * np.array(distinct_color(segment.instance))
+    return 0.8 * color + 0.2 * np.array(distinct_color(segment.instance))
 
 
 def colorize(panoptic: Panoptic, labels: LabelSpace) -> np.ndarray:

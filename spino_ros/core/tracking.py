@@ -9,6 +9,7 @@ from spino_ros.core.panoptic import Panoptic
 
 MEMORY = 1.0  # seconds for which a hidden object keeps its id
 MAX_GAP = 5.0  # seconds between frames, past which the scene is taken to be new
+USUAL_PERIOD = 0.1  # seconds between frames whose stamps stand still
 MAX_COST = 1.5
 SHRINK = 0.95  # the least share of its size that a thing keeps from frame to frame
 OTHER_CLASS, MISSED = 0.6, 0.2  # costs of a change of class, and of not having been in sight
@@ -34,9 +35,8 @@ class Track:
         slack = (size - box[2:]) / 2
         centre = self.expected(seconds)[:2].clip(box[:2] - slack, box[:2] + slack)
         box = np.concatenate([centre, size])
-        if seconds > self.seen:
-            step = (box - self.box)[:2] / (seconds - self.seen)
-            self.velocity = step if self.velocity is None else (self.velocity + step) / 2
+        step = (box - self.box)[:2] / (seconds - self.seen)
+        self.velocity = step if self.velocity is None else (self.velocity + step) / 2
         self.label, self.box, self.seen = label, box, seconds
 
 
@@ -46,16 +46,18 @@ class Tracker:
     def __init__(self) -> None:
         self._tracks: list[Track] = []
         self._last_id = 0
-        self._seconds, self._size = 0.0, (0, 0)
+        self._stamp, self._seconds, self._size = 0.0, 0.0, (0, 0)
 
     def reset(self) -> None:
         """Forgets every object. Their ids are not given out again soon."""
         self._tracks = []
 
-    def __call__(self, panoptic: Panoptic, seconds: float) -> Panoptic:
-        """The same segmentation with steady instance ids, from 1 to 65535."""
-        if not 0 <= seconds - self._seconds <= MAX_GAP or panoptic.size != self._size:
+    def __call__(self, panoptic: Panoptic, stamp: float) -> Panoptic:
+        """The same segmentation with steady instance ids, from 1 to 65535. `stamp` is in seconds."""
+        elapsed, self._stamp = stamp - self._stamp, stamp
+        if not 0 <= elapsed <= MAX_GAP or panoptic.size != self._size:
             self.reset()
+        seconds = self._seconds + (elapsed if 1e-6 < elapsed <= MAX_GAP else USUAL_PERIOD)
         self._tracks = [t for t in self._tracks if t.seen >= min(self._seconds, seconds - MEMORY)]
         segments = list(panoptic.segments)
         things = [index for index, segment in enumerate(segments) if segment.instance]

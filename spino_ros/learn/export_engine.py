@@ -60,11 +60,13 @@ def build_from_torch(model: Model, size: Size, precision: str) -> bytes:
     student.freeze(torch.device("cuda"), DTYPES[precision])
     student.byte = torch.int32
     pixels = torch.zeros(1, *size, 3, dtype=torch.uint8, device="cuda")
-    return bytes(
-        torch_tensorrt.dynamo.convert_exported_program_to_serialized_trt_engine(
-            torch.export.export(student, (pixels,)),
-            arg_inputs=[pixels],
-            use_explicit_typing=True,
-            disable_tf32=True,
+    convert = torch_tensorrt.dynamo.convert_exported_program_to_serialized_trt_engine
+    try:
+        program = torch.export.export(student, (pixels,))
+        return bytes(
+            convert(program, arg_inputs=[pixels], use_explicit_typing=True, disable_tf32=True)
         )
-    )
+    except Exception as error:  # it raises many types, some with the whole graph in them
+        raise SpinoError(
+            f"Torch-TensorRT failed ({first_line(error)}): use --route onnx."
+        ) from error

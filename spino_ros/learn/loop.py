@@ -30,7 +30,11 @@ log = logging.getLogger(__name__)
 CHECKPOINT = ".checkpoint"
 CHECKPOINT_SECONDS = 30
 WARM_UP = 0.04  # of the steps
-PRECISIONS: dict[torch.dtype, Any] = {torch.float16: "16-mixed", torch.bfloat16: "bf16-mixed", torch.float32: "32-true"}
+PRECISIONS: dict[torch.dtype, Any] = {
+    torch.float16: "16-mixed",
+    torch.bfloat16: "bf16-mixed",
+    torch.float32: "32-true",
+}
 
 
 def optimize(

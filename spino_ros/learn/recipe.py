@@ -45,7 +45,7 @@ class Recipe:
     student: Stage = Stage(
         tokens=550,
         architecture=Architecture(DINO, (3, 6, 9, 12), 32, (32, 64, 128, 192), 3),
-        thresholds=Thresholds(2.4e-4, 1e-3, 0.6, 0.6, split=0.15),
+        thresholds=Thresholds(2.4e-4, 1e-3, 0.6, 0.7, split=0.15),
         steps=4500,
         batch=4,
         views=4000,

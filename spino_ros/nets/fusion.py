@@ -10,7 +10,7 @@ from spino_ros.core.labels import VOID
 INSTANCE_CHANNELS = 4
 MAX_CENTRES = 64
 OFFSET_UNIT = 8.0  # cells
-SAME_THING, REACH = 0.3, 1.0  # distances from a centre, in sides of its thing
+SAME_THING, REACH = 0.5, 1.5  # distances from a centre, in sides of its thing
 FAR = 1e9
 
 
@@ -43,7 +43,7 @@ class Fusion(nn.Module):
         slot = self.assign(probability, centre, offset, log_side)
         slot_label, slot_instance = self.vote(probability, slot)
 
-        confidence, label = F.interpolate(probability, None, 2, "bilinear")[0].max(0)
+        confidence, label = _best(F.interpolate(probability, None, 2, "bilinear")[0], 0)
         # Not a resize: OpenVINO takes all that leads up to one to bf16, which cannot count to 257.
         slot = slot[:, None, :, None].expand(-1, 2, -1, 2).reshape(label.shape)
         is_thing = self.things[label]
@@ -76,10 +76,10 @@ class Fusion(nn.Module):
         rivals = (near.float() * self.outranks).sum(0)
         refused = ((strength < self.limits.split) | (rivals > 0)).float()[:, None]
 
-        distance, nearest = (_squared(ys - y, xs - x) + refused * FAR).min(0)
+        closeness, nearest = _best(-_squared(ys - y, xs - x) - refused * FAR, 0)
         reach = (side[:, 0] * REACH + 2).square()[nearest]
         best_thing = (probability[0] * self.things[:, None, None]).argmax(0).flatten()
-        slot = torch.where(distance < reach, nearest, best_thing + MAX_CENTRES)
+        slot = torch.where(-closeness < reach, nearest, best_thing + MAX_CENTRES)
         return slot.reshape(height, width)
 
     def vote(self, probability: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
@@ -89,11 +89,16 @@ class Fusion(nn.Module):
         voters = (ballots.amax(0) >= cells.amax(0)).float()
         members = (self.slots[:, None] == slot.flatten()).float()
         tally = members @ (torch.cat([ballots, voters[None]]) * voters).T / cells.shape[1]
-        (votes, label), area = tally[:, :-1].max(1), tally[:, -1]
+        (votes, label), area = _best(tally[:, :-1], 1), tally[:, -1]
         limits = self.limits
         credible = (area > limits.thing_area) & (votes >= limits.thing_score * area)
         keep = (credible | (area > EVIDENT * limits.thing_area)).float()
         return label.float() * keep + VOID * (1 - keep), (self.slots + 1).float() * keep
+
+
+def _best(values: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """As `max`, whose indices Torch-TensorRT cannot convert."""
+    return values.amax(axis), values.argmax(axis)
 
 
 def _squared(down: Tensor, across: Tensor) -> Tensor:

@@ -53,6 +53,7 @@ class Camera:
         self.name, self.topic, self.mask, self._depth_topic = name, topic, mask, depth_topic
         self.traffic = Traffic()
         self.size: Size | None = None
+        """Of the last frame that was answered."""
         self.outputs = Outputs(node, name, with_points=bool(depth_topic))
         self.images = Follower(node, [Image, CompressedImage], self._receive)
         self._infos = Follower(node, [CameraInfo], self._receive_info)
@@ -96,9 +97,7 @@ class Camera:
         with self._complaining():
             message = arrival.message
             raw = isinstance(message, Image)
-            rgb = decode_image(message) if raw else decode_compressed(message.data)
-            self.size = rgb.shape[0], rgb.shape[1]
-            return rgb
+            return decode_image(message) if raw else decode_compressed(message.data)
         self.traffic.bad += 1
         return None
 
@@ -121,7 +120,8 @@ class Camera:
             if not self._active:
                 return
             self.announce(labels)
-            found = self._tracker(found, seconds_of(arrival.message) or arrival.time)
+            self.size = found.size
+            found = self._tracker(found, seconds_of(arrival.message))
             result = Result(arrival.message.header, rgb, found, labels, self._info, settings)
             self.outputs.publish(result)
             self._pair(lambda points: points.add_result(result))

@@ -43,6 +43,15 @@ class PerceptionNode(LifecycleNode):
             return True
         return bool(self.trigger_configure() == SUCCESS and self.trigger_activate() == SUCCESS)
 
+    def _LifecycleNodeMixin__on_change_state(self, request: Any, response: Any) -> Any:
+        """rclpy's private handler raises on a transition that the state lacks, ending the node."""
+        try:
+            return super()._LifecycleNodeMixin__on_change_state(request, response)
+        except Exception as error:  # its type is private too
+            log.warning("A lifecycle transition was refused: %s", describe(error))
+            response.success = False
+            return response
+
     def on_configure(self, state: object) -> TransitionCallbackReturn:
         try:
             self.pipeline = Pipeline(self, lambda: self.parameters.settings)

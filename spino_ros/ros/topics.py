@@ -42,7 +42,7 @@ def find_cameras(image_topics: Collection[str]) -> list[str]:
         ours = {sibling(topic, "semantic"), sibling(topic, "panoptic")} <= set(image_topics)
         # A device may be called depth_camera and still have a colour stream.
         *device, stream = uncompressed(topic).split("/")
-        if ours or NOT_COLOUR.search("/".join([*device[-1:], stream])):
+        if ours or stream == "zstd" or NOT_COLOUR.search("/".join([*device[-1:], stream])):
             continue
         if stream in STREAMS:
             camera = "/".join(device[:-1] if device and device[-1] in SENSORS else device)
