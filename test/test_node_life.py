@@ -91,7 +91,7 @@ def test_a_swap_keeps_frames_flowing_and_a_bad_model_changes_nothing(rig, toy, t
     card["labels"]["classes"][0]["color"] = [1, 2, 3]
     (toy_copy / "card.json").write_text(json.dumps(card))
     bad = shutil.copytree(toy, tmp_path / "bad")
-    for name in ("model.onnx", "model.fp16.onnx", "weights.safetensors"):
+    for name in ("model.onnx", "weights.safetensors"):
         (bad / name).write_text("damaged")
     camera, inbox = rig.start(model=toy, image="cam/image_raw").camera(), rig.listen("color")
     rig.ask(camera, frame(RGB), inbox)

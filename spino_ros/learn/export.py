@@ -33,5 +33,5 @@ def export(name: str | Path, output: Path | None = None) -> Model:
     half = copy.deepcopy(student)
     half.freeze(torch.device("cpu"), torch.float16)
     write_graph(half, model.folder / GRAPHS["fp16"])
-    write_probe(model.probe, model.card, eager(student))
+    write_probe(model, eager(student))
     return model

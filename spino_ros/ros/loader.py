@@ -15,7 +15,6 @@ log = logging.getLogger(__name__)
 Choice = tuple[str, str]
 """A model and a backend."""
 
-USUAL_SIZE = 480, 640
 RELEASE_DELAY = 1.0  # seconds
 MAX_PAUSE = 30.0  # seconds between reloads of a backend that keeps failing
 
@@ -72,10 +71,10 @@ class Loader:
 
 
 def _load(choice: Choice, future: Future[Segmenter], sizes: list[Size]) -> None:
-    """Compiles for the cameras' sizes, so that a swap has no gap and a bad graph shows now."""
+    """Compiles for the cameras' sizes, so that a swap has no gap."""
     try:
         segmenter = Segmenter.load(*choice)
-        for size in sizes or [USUAL_SIZE]:
+        for size in sizes:
             segmenter.prepare(size)
         future.set_result(segmenter)
     except Exception as error:

@@ -16,7 +16,7 @@ from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.resize import Size, resize_image, token_grids
 from spino_ros.data.files import atomic, digest
 from spino_ros.runtime.backends import Runner
-from spino_ros.runtime.model import Model
+from spino_ros.runtime.model import GRAPHS, Model
 
 MIN_AGREEMENT, MIN_COSINE, MAX_CONFIDENCE_ERROR = 0.95, 0.995, 8.0
 
@@ -46,15 +46,17 @@ def draw_scene() -> np.ndarray:
     return (scene + grain).clip(0, 255).astype(np.uint8)
 
 
-def write_probe(path: Path, card: ModelCard, reference: Runner) -> None:
+def write_probe(model: Model, reference: Runner) -> None:
     """Stores an answer for every input size, since an engine is built for one size alone."""
+    card = model.card
     scene, cell = draw_scene(), card.architecture.cell
     arrays = {"scene": scene, "card": np.array(_baked_in(card))}
+    arrays |= {name: np.array(_checksum(model.folder / name)) for name in GRAPHS.values()}
     for rows, columns in token_grids(card.tokens):
         size = rows * cell, columns * cell
         outputs = _summary(reference(resize_image(scene, size)[None]))
         arrays |= {_key(size, name): values for name, values in outputs.items()}
-    with atomic(path) as draft:
+    with atomic(model.probe) as draft:
         np.savez_compressed(draft, **arrays)  # type: ignore[arg-type]
 
 
@@ -70,6 +72,12 @@ class Probe:
             ) from error
         if self._arrays.get("card") != _baked_in(model.card):
             raise SpinoError(f"The card of {model.folder} has changed since its export: {remedy}.")
+
+    def check_graphs(self, folder: Path) -> None:
+        """Finds a damaged graph at once, where a backend would only with the first frame."""
+        for name in GRAPHS.values():
+            if (folder / name).is_file() and _checksum(folder / name) != self._arrays.get(name):
+                raise SpinoError(f"{folder / name} is damaged: copy or export the model again.")
 
     def fault(self, runner: Runner, size: Size) -> str | None:
         """How the runner's answer differs from the stored one, if by more than rounding."""
@@ -92,6 +100,10 @@ def _summary(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 def _baked_in(card: ModelCard) -> str:
     """The parts of a card that the graph and the probe were made with."""
     return digest(card.tokens, card.labels.things, astuple(card.thresholds))
+
+
+def _checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
 
 
 def _key(size: Size, name: str) -> str:

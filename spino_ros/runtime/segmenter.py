@@ -33,7 +33,7 @@ class Segmenter:
         self._faults: list[str] = []
         self._backend: Backend | None = None
         self._runners: dict[Size, Runner] = {}
-        self.device = self._on_first_that_works(lambda opened: opened.device)
+        self.device = self._on_first_that_works(self._inspect)
 
     @staticmethod
     def load(
@@ -76,6 +76,12 @@ class Segmenter:
         runner = runner or self._on_first_that_works(lambda opened: self._compile(opened, size))
         self._runners = dict([*self._runners.items(), (size, runner)][-KEPT_SHAPES:])
         return runner
+
+    def _inspect(self, backend: Backend) -> str:
+        """Checks the files that the backend will read, and gives its device."""
+        if self.backend != "torch":
+            Probe(backend.model).check_graphs(backend.model.folder)
+        return backend.device
 
     def _compile(self, backend: Backend, size: Size) -> Runner:
         """The fastest precision that answers the model's probe rightly."""

@@ -7,6 +7,7 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
 import numpy as np
 import openvino as ov
+from openvino import opset13
 
 from spino_ros.core.resize import Size
 from spino_ros.runtime.backends import INPUT, OUTPUTS, Runner
@@ -24,6 +25,8 @@ class Backend:
     def compile(self, size: Size, precision: str) -> Runner:
         graph = self._core.read_model(self.model.graph("fp32"))
         graph.reshape({INPUT: [1, *size, 3]})
+        if precision == "bf16":
+            _halve_weights(graph)
         settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": TYPES[precision]}
         request = self._core.compile_model(graph, "CPU", settings).create_infer_request()
 
@@ -32,3 +35,17 @@ class Backend:
             return {name: found[name] for name in OUTPUTS}
 
         return run
+
+
+def _halve_weights(graph: ov.Model) -> None:
+    """Rounds the kernels to bf16 beforehand. OpenVINO would keep the float32 ones too: 170 MB."""
+    for node in graph.get_ops():
+        if node.get_type_name() in ("MatMul", "Convolution"):
+            kernel = node.input_value(1).get_node()
+            if kernel.get_type_name() == "Constant":
+                bits = kernel.get_data().view(np.uint32)
+                rounded = ov.Tensor(ov.Type.bf16, bits.shape)
+                rounded.data.view(np.uint16)[...] = (bits + 0x8000) >> 16
+                widened = opset13.convert(ov.op.Constant(rounded), "f32")
+                widened.get_rt_info()["decompression_0"] = ""  # or it is folded back
+                node.input(1).replace_source_output(widened.output(0))
