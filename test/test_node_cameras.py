@@ -151,7 +151,7 @@ def test_the_newest_frame_is_the_one_that_is_answered(rig, toy):
     assert len({answer.header.stamp.sec for answer in inbox}) <= 3
     values = rig.status("camera", OK, meanwhile=lambda: camera.publish(frame(RGB, 11)))
     assert int(values["dropped frames"]) >= 5
-    assert float(values["input rate (Hz)"]) > 0.6 > float(values["output rate (Hz)"])
+    assert float(values["input rate (Hz)"]) > 1 > float(values["output rate (Hz)"])
 
 
 def test_cameras_take_turns_past_a_stalled_camera_and_a_frozen_subscriber(rig, toy):

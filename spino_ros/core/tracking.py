@@ -41,7 +41,10 @@ class Track:
 
 
 class Tracker:
-    """Matches each thing to where a known one should be by now, at constant velocity."""
+    """Matches each thing to where a known one should be by now, at constant velocity.
+
+    Stamps are in seconds.
+    """
 
     def __init__(self) -> None:
         self._tracks: list[Track] = []
@@ -53,7 +56,7 @@ class Tracker:
         self._tracks = []
 
     def __call__(self, panoptic: Panoptic, stamp: float) -> Panoptic:
-        """The same segmentation with steady instance ids, from 1 to 65535. `stamp` is in seconds."""
+        """The same segmentation with steady instance ids, from 1 to 65535."""
         elapsed, self._stamp = stamp - self._stamp, stamp
         if not 0 <= elapsed <= MAX_GAP or panoptic.size != self._size:
             self.reset()

@@ -4,6 +4,7 @@ import logging
 import warnings
 from pathlib import Path
 
+import onnx_ir
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
@@ -34,5 +35,16 @@ def write_graph(student: Network, path: Path) -> None:
         )
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
+    _measure_after_cast(program.model.graph)
     with atomic(path) as draft:
         program.save(draft, external_data=False)
+
+
+def _measure_after_cast(graph: onnx_ir.Graph) -> None:
+    """TensorRT lets nothing but a cast read uint8, so the input's shape is taken from the cast."""
+    readers = graph.inputs[0].consumers()
+    (cast,) = (node for node in readers if node.op_type == "Cast")
+    for node in readers:
+        if node is not cast:
+            node.replace_input_with(0, cast.outputs[0])
+    graph.sort()

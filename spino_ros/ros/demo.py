@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, distribution
@@ -103,17 +102,20 @@ def running_node(**parameters: str) -> Iterator[tuple[Node, "subprocess.Popen[by
 class DemoCamera:
     def __init__(self, node: Node, process: "subprocess.Popen[bytes]") -> None:
         self._node, self._process = node, process
-        self._answers: deque[Image] = deque(maxlen=1)
+        self._answer = Image()
         self._publisher = node.create_publisher(Image, "spino/demo", 1)
-        node.create_subscription(Image, "spino/overlay", self._answers.append, 1)
+        node.create_subscription(Image, "spino/overlay", self._hear, 1)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
+
+    def _hear(self, answer: Image) -> None:
+        self._answer = answer
 
     def ask(self, rgb: np.ndarray) -> np.ndarray:
         """Publishes a frame, and returns the node's overlay for it."""
         header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id="camera")
         message, start, sent = image_message(header, rgb), time.monotonic(), -RESEND
-        while not self._answers or self._answers[0].header != header:
+        while self._answer.header != header:
             if self._process.poll() is not None:
                 raise SpinoError("The node has ended: its last line above gives the cause.")
             if time.monotonic() - start > GIVE_UP:
@@ -122,4 +124,4 @@ class DemoCamera:
                 self._publisher.publish(message)
                 sent = time.monotonic()
             self._executor.spin_once(timeout_sec=0.1)
-        return decode_image(self._answers[0])
+        return decode_image(self._answer)

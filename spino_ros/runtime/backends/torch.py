@@ -19,7 +19,9 @@ class Backend:
         self.model, self.device = model, device or ("cuda" if torch.cuda.is_available() else "cpu")
         if self.device == "cuda" and not torch.cuda.is_available():
             raise SpinoError("torch sees no GPU: install its CUDA build, and check the driver.")
-        usable = fastest_dtype(torch.device(self.device)), torch.float32
+        usable = [fastest_dtype(torch.device(self.device)), torch.float32]
+        if self.device == "cpu" and model.card.kind == "student":
+            usable = [torch.float32]  # torch's bf16 moves over 1% of a student's pixels
         self.precisions = tuple(name for name, dtype in DTYPES.items() if dtype in usable)
         self._networks: dict[str, Network] = {}
         self.network(self.precisions[0])
