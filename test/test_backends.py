@@ -45,6 +45,19 @@ def test_each_backend_agrees_with_fp32_torch(street, real_frames, reference, bac
     assert min(a.embedding @ b.embedding for a, b in zip(found, reference, strict=True)) > 0.999
 
 
+def test_the_backbone_answers_as_plain_dinov2_does(street):
+    import torch
+    from transformers import AutoModel
+
+    from spino_ros.nets.backbone import Backbone
+
+    image, architecture = torch.randn(1, 3, 3 * 14, 40 * 14), street.card.architecture
+    with torch.no_grad():
+        plain = AutoModel.from_pretrained(architecture.backbone)(image).last_hidden_state
+        ours = Backbone(architecture).dino(image).last_hidden_state
+    assert torch.allclose(ours, plain, atol=1e-3)
+
+
 def test_street_sees_road_cars_and_people(street, footage):
     segmenter = Segmenter(street)
     names = np.array([*segmenter.labels.names, *["void"] * 256])

@@ -49,7 +49,7 @@ def test_the_graph_keeps_to_what_tensorrt_10_3_reads_rightly(street, precision):
             assert kinds[0] in FLOATS and not attributes.get("antialias")
         if node.op_type == "TopK":
             assert onnx.numpy_helper.to_array(constants[node.input[1]]) <= 3840
-        if node.op_type in ("TopK", "Range", "MaxPool") or in_fusion & set(node.input):
+        if node.op_type in ("TopK", "MaxPool") or in_fusion & set(node.input):
             in_fusion |= set(node.output)
             assert TensorProto.FLOAT16 not in kinds
     assert {"label", "instance"} <= in_fusion

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable
 from functools import partial
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 PR_SET_PDEATHSIG = 1  # from Linux's prctl.h
 
 
@@ -14,6 +14,7 @@ def reuse_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(M_MMAP_THRESHOLD, 1 << 25)  # the most that every glibc accepts
     libc.mallopt(M_TRIM_THRESHOLD, 1 << 29)
+    libc.mallopt(M_ARENA_MAX, 1)  # a thread's own heap would keep all that it once needed
 
 
 def release_memory() -> None:

@@ -1,7 +1,9 @@
 """The frozen DINOv2."""
 
+import math
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import torch
 import transformers
@@ -35,6 +37,7 @@ class Backbone(nn.Module):
                 f"choose blocks from 1 to {len(self.dino.encoder.layer)}."
             )
         del self.dino.encoder.layer[max(self.blocks) :]
+        self.dino.embeddings.interpolate_pos_encoding = partial(_positions, self.dino.embeddings)
         self.width: int = self.dino.config.hidden_size
         self.channels = self.width * len(self.blocks)
         self.register_buffer("mean", torch.tensor(MEAN)[:, None, None])
@@ -58,6 +61,23 @@ class Backbone(nn.Module):
         skip = 1 + getattr(self.dino.config, "num_register_tokens", 0)
         tokens = torch.cat([self.dino.layernorm(states[b][:, skip:]) for b in self.blocks], 2)
         return tokens.reshape(-1, rows, columns, self.channels).permute(0, 3, 1, 2)
+
+
+def _positions(embeddings: Any, _: Tensor, height: int, width: int) -> Tensor:
+    """DINOv2's bicubic resize of its position table, done one axis at a time.
+
+    OpenVINO takes three seconds to fold the plain resize, for each camera shape.
+    """
+    table, patch = embeddings.position_embeddings[0], embeddings.config.patch_size
+    side = math.isqrt(len(table) - 1)
+    steps = torch.arange(side, device=table.device)
+    identity = (steps[:, None] == steps).float()[None, None]
+    down, across = (
+        F.interpolate(identity, (length // patch, side), mode="bicubic")[0, 0]
+        for length in (height, width)
+    )
+    grid = down @ (table[1:].float().T.reshape(-1, side, side) @ across.T)
+    return torch.cat([table[:1], grid.flatten(1).T.to(table.dtype)])[None]
 
 
 def _load(name: str) -> transformers.PreTrainedModel:

@@ -5,10 +5,10 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, distribution
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 import numpy as np
@@ -44,12 +44,13 @@ def run_demo(source: Path | None, output: Path | None, model: str, backend: str)
     names = (Path(f"demo-{number}.mp4" if number > 1 else "demo.mp4") for number in count(1))
     output = output or next(name for name in names if not name.exists())
     frames, total = _footage(source)
+    if not (first := next(frames, None)):
+        raise SpinoError(f"{source} has no frames: give a video or images.")
     latencies: list[float] = []
 
     def pictures(camera: DemoCamera) -> Iterator[tuple[np.ndarray, float]]:
-        for number, frame in enumerate(progress(frames, "Playing", total)):
-            if not number:
-                camera.ask(frame.rgb)  # waits for the model, and is not timed
+        camera.ask(first.rgb)  # waits for the model, and is not timed
+        for number, frame in enumerate(progress(chain([first], frames), "Playing", total)):
             start = time.monotonic()
             picture = camera.ask(frame.rgb)
             latencies.append(time.monotonic() - start)
@@ -65,9 +66,9 @@ def _speed(latencies: list[float]) -> str:
     return f"{1 / np.mean(latencies):.1f} frames/s, latency {1000 * np.median(latencies):.0f} ms"
 
 
-def _footage(source: Path | None) -> tuple[Iterable[Frame], int]:
+def _footage(source: Path | None) -> tuple[Iterator[Frame], int]:
     if source:
-        return (frames := Source([source])), frames.count()
+        return iter(frames := Source([source])), frames.count()
     return islice(Source([street_video()]), STREET_STARTS, STREET_ENDS), STREET_ENDS - STREET_STARTS
 
 

@@ -11,6 +11,7 @@ from spino_ros.core.ego import NO_MASK, hide
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
+from spino_ros.core.process import release_memory
 from spino_ros.core.resize import Size, resize_image, same_shape
 from spino_ros.runtime.backends import Backend, Runner, candidates, open_backend
 from spino_ros.runtime.model import Model
@@ -91,6 +92,7 @@ class Segmenter:
             name = f"{self.backend} on {backend.device} in {precision}"
             log.info("Preparing %s for an input of %dx%d", name, size[1], size[0])
             runner = backend.compile(size, precision)
+            release_memory()  # compiling takes twice what running does
             if not (fault := probe and probe.fault(runner, size)):
                 self.device, self.precision = backend.device, precision
                 return runner

@@ -9,6 +9,7 @@ import numpy as np
 import openvino as ov
 from openvino import opset13
 
+from spino_ros.core.process import release_memory
 from spino_ros.core.resize import Size
 from spino_ros.runtime.backends import INPUT, OUTPUTS, Runner
 from spino_ros.runtime.model import Model
@@ -21,12 +22,16 @@ class Backend:
         self.model, self.device, self._core = model, "cpu", ov.Core()
         has_bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.precisions: tuple[str, ...] = ("bf16", "fp32") if has_bf16 else ("fp32",)
+        self._graphs: dict[str, ov.Model] = {}
 
     def compile(self, size: Size, precision: str) -> Runner:
-        graph = self._core.read_model(self.model.graph("fp32"))
+        if precision not in self._graphs:
+            self._graphs = {precision: self._core.read_model(self.model.graph("fp32"))}
+            if precision == "bf16":
+                _halve_weights(self._graphs[precision])
+            release_memory()
+        graph = self._graphs[precision].clone()  # which shares the weights
         graph.reshape({INPUT: [1, *size, 3]})
-        if precision == "bf16":
-            _halve_weights(graph)
         settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": TYPES[precision]}
         request = self._core.compile_model(graph, "CPU", settings).create_infer_request()
 
