@@ -139,6 +139,19 @@ runpy.run_module("spino_ros.ros", run_name="__main__")
     )
 
 
+def test_a_shape_that_does_not_compile_stops_no_other_frame(rig, toy):
+    program = """
+import runpy, spino_ros
+works = spino_ros.Segmenter.prepare
+spino_ros.Segmenter.prepare = lambda self, size: works(self, size) if size[1] > size[0] else 1 / 0
+runpy.run_module("spino_ros.ros", run_name="__main__")
+"""
+    camera = rig.start(program=("-c", program), model=toy, image="cam/image_raw").camera()
+    portrait = frame(RGB[:, :50])
+    rig.status("model", ERROR, "ZeroDivisionError", meanwhile=lambda: camera.publish(portrait))
+    assert rig.ask(camera, frame(RGB, 2), rig.listen("semantic")).width == 160
+
+
 def test_a_manager_can_drive_the_lifecycle(rig, toy):
     camera = rig.start(model="nowhere", image="cam/image_raw", autostart=False).camera()
     inbox = rig.listen("semantic")
