@@ -24,8 +24,7 @@ from std_msgs.msg import Header
 from spino_ros import Segmenter
 from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import Size, resize_image
-from spino_ros.data.sources import Source
-from spino_ros.ros.demo import STREET_STARTS, running_node, street_video
+from spino_ros.ros.demo import running_node, street_frames
 from spino_ros.ros.messages import image_message
 from spino_ros.runtime.first_use import with_graph
 from spino_ros.runtime.model import Model
@@ -82,7 +81,7 @@ def megabytes(pid: int, field: str) -> float:
 def main() -> None:
     reuse_memory()
     seconds = 60 * float(sys.argv[1] if len(sys.argv) > 1 else 30)
-    footage = [f.rgb for f in islice(Source([street_video()]), STREET_STARTS, STREET_STARTS + 60)]
+    footage = [frame.rgb for frame in islice(street_frames(), 60)]
     inference = inference_seconds(resize_image(footage[0], SIZES["front"]))
     topics = ",".join(f"{name}/image_raw" for name in SIZES)
     with tempfile.TemporaryDirectory() as folder, running_node(image=topics) as (node, process):

@@ -21,7 +21,7 @@ from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import resize_image
 from spino_ros.data.sources import Source
 from spino_ros.nets.backbone import fastest_dtype
-from spino_ros.ros.demo import STREET_STARTS, street_video
+from spino_ros.ros.demo import street_frames
 from spino_ros.runtime.backends.onnxruntime import ort
 from spino_ros.runtime.backends.openvino import ov
 
@@ -77,8 +77,7 @@ def main() -> None:
     if len(sys.argv) > 1:
         frames = [frame.rgb for frame in islice(Source([Path(sys.argv[1])]), ROUNDS)]
     else:
-        footage = islice(Source([street_video()]), STREET_STARTS, STREET_STARTS + ROUNDS)
-        frames = [resize_image(frame.rgb, KITTI) for frame in footage]
+        frames = [resize_image(frame.rgb, KITTI) for frame in islice(street_frames(), ROUNDS)]
     runs: dict[tuple[str, str], Run] = {}
     for backend in ("openvino", "onnxruntime:cpu", "torch:cpu"):
         (segmenter := Segmenter.load("street", backend))(frames[0])

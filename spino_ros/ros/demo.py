@@ -69,7 +69,11 @@ def _speed(latencies: list[float]) -> str:
 def _footage(source: Path | None) -> tuple[Iterator[Frame], int]:
     if source:
         return iter(frames := Source([source])), frames.count()
-    return islice(Source([street_video()]), STREET_STARTS, STREET_ENDS), STREET_ENDS - STREET_STARTS
+    return street_frames(), STREET_ENDS - STREET_STARTS
+
+
+def street_frames() -> Iterator[Frame]:
+    return islice(Source([street_video()]), STREET_STARTS, STREET_ENDS)
 
 
 def street_video() -> Path:

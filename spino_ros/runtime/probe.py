@@ -62,6 +62,7 @@ def write_probe(model: Model, reference: Runner) -> None:
 
 class Probe:
     def __init__(self, model: Model) -> None:
+        self._folder = model.folder
         remedy = f"run `spino export {model.folder}`"
         try:
             with np.load(model.probe) as stored:
@@ -73,11 +74,12 @@ class Probe:
         if self._arrays.get("card") != _baked_in(model.card):
             raise SpinoError(f"The card of {model.folder} has changed since its export: {remedy}.")
 
-    def check_graphs(self, folder: Path) -> None:
+    def check_graphs(self) -> None:
         """Finds a damaged graph at once, where a backend would only with the first frame."""
         for name in GRAPHS.values():
-            if (folder / name).is_file() and _checksum(folder / name) != self._arrays.get(name):
-                raise SpinoError(f"{folder / name} is damaged: copy or export the model again.")
+            graph = self._folder / name
+            if graph.is_file() and _checksum(graph) != self._arrays.get(name):
+                raise SpinoError(f"{graph} is damaged: copy or export the model again.")
 
     def fault(self, runner: Runner, size: Size) -> str | None:
         """How the runner's answer differs from the stored one, if by more than rounding."""

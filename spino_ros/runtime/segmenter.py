@@ -81,7 +81,7 @@ class Segmenter:
     def _inspect(self, backend: Backend) -> str:
         """Checks the files that the backend will read, and gives its device."""
         if self.backend != "torch":
-            Probe(backend.model).check_graphs(backend.model.folder)
+            Probe(backend.model).check_graphs()
         return backend.device
 
     def _compile(self, backend: Backend, size: Size) -> Runner:
