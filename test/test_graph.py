@@ -36,7 +36,10 @@ def test_the_graph_keeps_to_what_tensorrt_10_3_reads_rightly(street, precision):
     assert not {TensorProto.INT16, TensorProto.UINT16, TensorProto.DOUBLE} & set(types.values())
     assert sum(node.op_type == "LayerNormalization" for node in graph.node) >= 24
 
-    in_fusion = set()
+    # Fusion's coordinates are the ranges after the heads. The backbone has one for its mask.
+    heads_end = max(index for index, node in enumerate(graph.node) if node.op_type == "Conv")
+    in_fusion = {node.output[0] for node in graph.node[heads_end:] if node.op_type == "Range"}
+    assert len(in_fusion) == 2
     for node in graph.node:
         kinds = [types[name] for name in (*node.input, *node.output) if name]
         attributes = {attribute.name: attribute.i for attribute in node.attribute}
