@@ -9,6 +9,7 @@ generator:
     widths: [300, 300, 200]
     tiles: [1, 2, 3]
     boundary_tiles: [3, 4, 5]
+    outliner: null
   thresholds:
     thing_area: 0.000238  # 500 pixels of 2048x1024
     stuff_area: 0

@@ -69,7 +69,7 @@ def write_world(folder):
     recipe = {
         "generator": {
             "tokens": 700,
-            "architecture": {**tiny, "widths": [8, 8, 8], "scales": [0.6, 1]},
+            "architecture": {**tiny, "widths": [8, 8, 8], "scales": [0.6, 1], "outliner": None},
             "thresholds": limits,
             **{"steps": 100, "batch": 2, "views": 60, "learning_rate": 0.02},
         },
@@ -79,7 +79,6 @@ def write_world(folder):
             "thresholds": limits,
             **{"steps": 400, "batch": 3, "views": 500, "learning_rate": 0.02},
         },
-        "window": 0.55,
         "decoder": {"frames": 4, "episodes": 40, "steps": 30},
     }
     (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))

@@ -45,6 +45,8 @@ class Architecture:
     tiles: tuple[Count, ...] = (1, 2, 3)
     boundary_tiles: tuple[Count, ...] = (3, 4, 5)
     """The paper's generator cuts each side of a frame into this many tiles, for each head."""
+    outliner: str | None = None
+    """A SAM 2 model's name or folder, which draws a generator's things. Without, boundaries do."""
 
     def __post_init__(self) -> None:
         if self.adapter != "paper" and 2 << len(self.widths) != self.cell:
@@ -83,6 +85,8 @@ class ModelCard:
     """Each output class's median labelled segment, as a share of the frame."""
     thicknesses: tuple[float, ...] = ()
     """Each one's area over half its border's length, as a share of the root of the frame's area."""
+    shares: tuple[Share, ...] = ()
+    """Each one's share of the labelled pixels."""
     background: bool = False
     """Whether unlabelled pixels were learned as one more class, which comes out as void."""
     losses: tuple[float, ...] = ()

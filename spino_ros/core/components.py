@@ -1,10 +1,33 @@
-"""The generator's fusion: things are the connected components between boundaries."""
+"""The generator's fusion: a thing is an outline, or else a component between boundaries."""
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
 from spino_ros.core.card import ModelCard
 from spino_ros.core.labels import VOID
+from spino_ros.core.outlines import Ask, outline_things
+
+FRINGE = 0.01  # of the root of the frame's area
+LEAST_BEHIND = 0.1  # the probability from which stuff takes over a fringe
+
+
+def fuse_maps(
+    maps: np.ndarray, card: ModelCard, ask: Ask | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Class, instance and confidence, from each class's probability and then a boundary's."""
+    labels, certainty = maps[:-1].argmax(0).astype(np.uint8), maps[:-1].max(0)
+    outlined, classes = outline_things(maps, ask, card) if ask else (np.zeros_like(labels), [])
+    # What the heads see of a thing beyond its outline is a blur, and no thing of its own.
+    reach = np.ones((2 * round(FRINGE * labels.size**0.5) + 1,) * 2)
+    fringe = (cv2.dilate((outlined > 0).view(np.uint8), reach) > 0) & np.take(card.things, labels)
+    behind = maps[:-1, fringe] * ~np.array(card.things)[:, None]
+    labels[fringe] = np.where(behind.max(0) >= LEAST_BEHIND, behind.argmax(0), VOID)
+    labels[outlined > 0] = VOID
+    fused, instances = fuse_components(labels, certainty, maps[-1], card)
+    fused = np.where(outlined, np.array([VOID, *classes], np.uint8)[outlined], fused)
+    instances = np.where(instances, instances + len(classes), outlined)
+    return fused, instances, (certainty * 255).round().astype(np.uint8)
 
 
 def split_blob(blob: np.ndarray, boundary: np.ndarray, least: float) -> np.ndarray:

@@ -22,6 +22,7 @@ from spino_ros.core.frame import Sample
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.documents import check_document, read_document
 from spino_ros.learn.census import Census, as_learned
+from spino_ros.nets.outliner import SAM
 from spino_ros.runtime.model import share_folder
 
 DINO = "facebook/dinov2-small"
@@ -67,7 +68,9 @@ class Stage(Schedule):
 class Recipe:
     generator: Stage = Stage(
         tokens=12000,
-        architecture=Architecture(DINO, (-4, -2, -1), 16, (32, 96, 256), 1, (0.2, 0.35, 0.6, 1.0)),
+        architecture=Architecture(
+            DINO, (-4, -2, -1), 16, (32, 96, 256), 1, (0.2, 0.35, 0.6, 1.0), outliner=SAM
+        ),
         thresholds=Thresholds(1.2e-4, 5e-4, 0.5, 0.5, split=0.45, typical_area=0.2),
         steps=1500,
         batch=4,
@@ -79,7 +82,7 @@ class Recipe:
     student: Stage = Stage(
         tokens=550,
         architecture=Architecture(DINO, (-10, -7, -4, -1), 32, (32, 64, 128, 192), 3),
-        thresholds=Thresholds(2.4e-4, 1e-3, 0.6, 0.6, split=0.15, typical_area=0.2),
+        thresholds=Thresholds(1.2e-4, 1e-3, 0.6, 0.7, split=0.15, typical_area=0.2),
         steps=4500,
         batch=4,
         views=4000,
@@ -125,7 +128,9 @@ class Recipe:
         card = ModelCard(kind, labels, **parts, recipe=recipe, background=background)
         samples = as_learned(truth, card)
         census = Census(samples, len(card.things))
-        return replace(card, areas=census.areas, thicknesses=census.thicknesses), samples, census
+        shares = tuple(census.shares.round(4).tolist())
+        card = replace(card, areas=census.areas, thicknesses=census.thicknesses, shares=shares)
+        return card, samples, census
 
 
 def _merge(base: Any, change: Any) -> Any:

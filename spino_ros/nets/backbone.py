@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,10 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from spino_ros.core.card import Architecture
-from spino_ros.core.errors import SpinoError, first_line
+from spino_ros.core.errors import SpinoError
 from spino_ros.nets import compiled
-
-MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, on 0 to 255
+from spino_ros.nets.pretrained import MEAN, STD, pretrained
 
 
 def best_device() -> torch.device:
@@ -35,7 +33,9 @@ class Backbone(nn.Module):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.dino = _load(architecture.backbone).requires_grad_(False).eval()
+        # On a CPU, plain attention is faster than torch's fused kernel.
+        attention = "sdpa" if torch.cuda.is_available() else "eager"
+        self.dino = pretrained(transformers.AutoModel, "backbone", architecture.backbone, attention)
         depth, self.cell = len(self.dino.encoder.layer), architecture.cell
         self.blocks = [b + depth + 1 if b < 0 else b for b in architecture.blocks]
         if architecture.adapter == "paper":
@@ -113,26 +113,3 @@ def _positions(embeddings: Any, _: Tensor, height: int, width: int) -> Tensor:
     )
     grid = down @ (table[1:].float().T.reshape(-1, side, side) @ across.T)
     return torch.cat([table[:1], grid.flatten(1).T.to(table.dtype)])[None]
-
-
-def _load(name: str) -> transformers.PreTrainedModel:
-    transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()
-    # On a CPU, plain attention is faster than torch's fused kernel.
-    attention = "sdpa" if torch.cuda.is_available() else "eager"
-    load = partial(
-        transformers.AutoModel.from_pretrained,
-        name,
-        attn_implementation=attention,
-        use_safetensors=True,
-        trust_remote_code=False,
-    )
-    with suppress(OSError, ValueError):
-        return load(local_files_only=True)  # asks no server once the backbone is in the cache
-    try:
-        return load()
-    except (OSError, ValueError) as error:
-        raise SpinoError(
-            f"The backbone {name} cannot be loaded ({first_line(error)}): check its name and "
-            "connect to the internet once, or copy a model that was exported elsewhere."
-        ) from error

@@ -9,14 +9,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from spino_ros.core.card import ModelCard
-from spino_ros.core.components import fuse_components
+from spino_ros.core.components import fuse_maps
+from spino_ros.core.outlines import Ask
 from spino_ros.nets.adapter import STRIDE, Adapter
 from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.network import Network, Outputs
+from spino_ros.nets.outliner import load_outliner
 
 WINDOW, OVERLAP = 26, 2  # in tokens
 BEST_THICKNESS = 2  # tokens
 PROBE_SAY = 0.4
+RARITY = 0.2  # from 0 to 1: how far a class's rarity in the labels is made up for
 
 
 class Heads(Adapter):
@@ -48,15 +51,18 @@ class Generator(Network):
 
     def __init__(self, card: ModelCard) -> None:
         super().__init__(card)
-        self.adapter = Heads(self.backbone, card)
+        self.adapter, name = Heads(self.backbone, card), card.architecture.outliner
+        self.outliner = load_outliner(name) if name and any(card.things) else None
 
     def forward(self, pixels: Tensor) -> Outputs:
         passes = [self.scan(pixels, scale) for scale in self.card.architecture.scales]
         finest = pixels.shape[1] // STRIDE, pixels.shape[2] // STRIDE
         maps = torch.cat([F.interpolate(found, finest, mode="bilinear") for found, _ in passes])
         mean = (maps * self.says().to(maps)[..., None, None]).sum(0)
+        mean[:-1] *= mean.new_tensor(self.card.shares or [1])[:, None, None] ** -RARITY
         mean[:-1] /= mean[:-1].sum(0)
-        return fuse(F.interpolate(mean[None], None, 2, "bilinear")[0], passes[0][1], self.card)
+        doubled = F.interpolate(mean[None], None, 2, "bilinear")[0]
+        return fuse(doubled, passes[0][1], self.card, self.outliner and self.outliner(pixels))
 
     def says(self) -> Tensor:
         """(scales, classes + 1): each scale's weight in each class, and in the boundary.
@@ -105,12 +111,9 @@ class Generator(Network):
         return total / weights, F.normalize(torch.cat(embeddings).sum(0), dim=0)
 
 
-def fuse(maps: Tensor, embedding: Tensor, card: ModelCard) -> Outputs:
-    """`maps` has the probability of each class, and then that of a boundary."""
-    certainty, labels = maps[:-1].max(0)
-    label, sureness, boundary = (one.cpu().numpy() for one in (labels.byte(), certainty, maps[-1]))
-    fused, instances = map(torch.from_numpy, fuse_components(label, sureness, boundary, card))
-    return Outputs(fused, instances, (certainty * 255).round().byte(), embedding)
+def fuse(maps: Tensor, embedding: Tensor, card: ModelCard, ask: Ask | None = None) -> Outputs:
+    label, instance, confidence = map(torch.from_numpy, fuse_maps(maps.cpu().numpy(), card, ask))
+    return Outputs(label, instance, confidence, embedding)
 
 
 def _windows(length: int) -> list[tuple[int, int]]:

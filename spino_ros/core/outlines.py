@@ -1,0 +1,86 @@
+"""Things as the masks of a promptable segmenter, chosen by what the generator's heads see."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from spino_ros.core.card import ModelCard
+
+SPACING = 0.012  # between prompts, of the root of the frame's area
+MOST_PROMPTS, TRIES = 120, 3
+LEAST_MERIT, LEAST_THING, LEAST_CLASS = 0.2, 0.55, 0.4
+MOST_HIDDEN = 0.3  # of a mask, by better ones
+
+Ask = Callable[[float, float], Iterable[tuple[np.ndarray, float]]]
+"""From a point's x and y, as shares of the frame, to masks' logits and their expected IoU."""
+
+
+class Outline(NamedTuple):
+    merit: float
+    label: int
+    box: tuple[slice, slice]
+    mask: np.ndarray
+    """bool, of the box."""
+
+
+def outline_things(maps: np.ndarray, ask: Ask, card: ModelCard) -> tuple[np.ndarray, list[int]]:
+    """A map of instances from 1, and their classes.
+
+    `maps` has the probability of each class, and then that of a boundary.
+    """
+    instances, labels = np.zeros(maps.shape[1:], np.int32), []
+    for found in sorted(_candidates(maps, ask, card), key=lambda one: -one.merit):
+        free = found.mask & (instances[found.box] == 0)
+        if free.sum() >= (1 - MOST_HIDDEN) * found.mask.sum():
+            labels.append(found.label)
+            instances[found.box][free] = len(labels)
+    return instances, labels
+
+
+def _candidates(maps: np.ndarray, ask: Ask, card: ModelCard) -> Iterator[Outline]:
+    """Prompts inside things, until each place has a good mask or has been tried enough."""
+    thing = maps[:-1][card.things].sum(0)
+    height, width = thing.shape
+    edge, tries, asked = np.maximum(maps[-1], 1 - thing), np.zeros(thing.shape, np.int32), 0
+    for row, column in _seeds(thing, maps[-1]):
+        if tries[row, column] >= TRIES or (asked := asked + 1) > MOST_PROMPTS:
+            continue
+        masks = [
+            (cv2.resize(logits, (width, height)) > 0, iou)
+            for logits, iou in ask((column + 0.5) / width, (row + 0.5) / height)
+        ]
+        judged = [_judge(mask, iou, maps, edge, card) for mask, iou in masks if mask.any()]
+        good = [one for one in judged if one.merit >= LEAST_MERIT]
+        if good:
+            best = max(good, key=lambda one: one.merit)
+            tries[best.box] += TRIES * best.mask
+        else:  # the largest mask may be the whole scene
+            for one in sorted(judged, key=lambda one: one.mask.sum())[:-1]:
+                tries[one.box] += one.mask
+        yield from good
+
+
+def _seeds(thing: np.ndarray, boundary: np.ndarray) -> np.ndarray:
+    """(n, 2): the places that lie deepest inside things, the deepest first."""
+    reach = max(3, round(SPACING * thing.size**0.5))
+    depth = cv2.GaussianBlur(thing * (1 - boundary), (0, 0), reach / 8)
+    peaks = (depth == ndimage.maximum_filter(depth, reach)) & (thing > 0.5)
+    return np.argwhere(peaks)[np.argsort(-depth[peaks], kind="stable")]
+
+
+def _judge(
+    mask: np.ndarray, iou: float, maps: np.ndarray, edge: np.ndarray, card: ModelCard
+) -> Outline:
+    """A good mask holds things alone, and ends where they do: a wheel's goes on as car."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    box = slice(max(0, top - 1), top + height + 1), slice(max(0, left - 1), left + width + 1)
+    inside = mask[box].copy()
+    around = (cv2.dilate(inside.view(np.uint8), np.ones((3, 3))) > 0) & ~inside
+    votes = maps[:-1, box[0], box[1]].mean((1, 2), where=inside) * card.things
+    credible = votes.sum() >= LEAST_THING and votes.max() >= LEAST_CLASS and around.any()
+    large = inside.sum() >= card.thresholds.thing_area * mask.size
+    merit = iou * votes.sum() * edge[box][around].mean() if credible and large else 0
+    return Outline(float(merit), int(votes.argmax()), box, inside)

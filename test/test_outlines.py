@@ -1,0 +1,116 @@
+"""The generator's things, from a promptable segmenter's masks."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from spino_ros import Segmenter, SpinoError
+from spino_ros.core import outlines
+from spino_ros.core.card import Architecture, ModelCard, Thresholds
+from spino_ros.core.components import fuse_maps
+from spino_ros.nets import outliner
+from spino_ros.runtime.model import Model
+
+from kit import BALL, BOX, GRASS, LABELS, same_segments, scene
+
+SIZE = 100, 200
+SHAPE = Architecture("dino", (1,), 16, (8, 8, 8), 1)
+CARD = ModelCard("generator", LABELS, 9, SHAPE, Thresholds(1e-3, 0, 0.5, 0.5, 0.9))
+
+
+def patch(left, right, top=30, bottom=70):
+    mask = np.zeros(SIZE, bool)
+    mask[top:bottom, left:right] = True
+    return mask
+
+
+def seen(*things, boundary=None):
+    """The heads' maps for things on grass, given as (label, mask)."""
+    maps = np.zeros((len(LABELS) + 1, *SIZE), np.float32)
+    for label, mask in things:
+        maps[label] += 0.8 * mask
+    maps[GRASS] = 1 - maps.sum(0)
+    maps[-1] = 0 if boundary is None else 0.6 * boundary
+    return maps
+
+
+def answering(*masks, asked=None):
+    """Offers those of the (mask, IoU) that lie under the point."""
+
+    def ask(x, y):
+        if asked is not None:
+            asked.append((x, y))
+        point = int(y * SIZE[0]), int(x * SIZE[1])
+        return [(mask * np.float32(2) - 1, iou) for mask, iou in masks if mask[point]]
+
+    return ask
+
+
+def test_a_faint_boundary_and_two_masks_part_two_things():
+    left, right = patch(20, 60), patch(60, 100)
+    maps = seen((BALL, left | right), boundary=patch(57, 63))
+    assert len(np.unique(fuse_maps(maps, CARD, None)[1])) == 2
+    _, found, _ = fuse_maps(maps, CARD, answering((left, 0.9), (right, 0.8), (left | right, 0.6)))
+    assert np.array_equal(found, left + 2 * right)
+
+
+def test_a_part_and_the_surroundings_lose_to_the_whole_thing():
+    whole = patch(20, 100)
+    masks = (patch(21, 50, 31, 60), 1.0), (whole, 0.6), (patch(0, 200, 10, 90), 1.0)
+    label, found, _ = fuse_maps(seen((BOX, whole)), CARD, answering(*masks))
+    assert np.array_equal(found, whole)
+    assert np.array_equal(label, np.where(whole, BOX, GRASS))
+
+
+def test_a_thing_has_one_class_and_its_blur_goes_to_the_stuff_behind():
+    whole = patch(20, 100)
+    maps = seen((BOX, patch(19, 80)), (BALL, patch(80, 101)))
+    label, _, _ = fuse_maps(maps, CARD, answering((whole, 0.9)))
+    assert np.array_equal(label, np.where(whole, BOX, GRASS))
+
+
+def test_a_thing_without_a_good_mask_is_still_found():
+    outlined, missed = patch(20, 60), patch(120, 160)
+    ask = answering((outlined, 0.9), (missed, 0.1))
+    label, found, _ = fuse_maps(seen((BALL, outlined), (BOX, missed)), CARD, ask)
+    assert np.array_equal(found, outlined + 2 * missed)
+    assert (label[missed] == BOX).all()
+
+
+def test_prompts_are_few():
+    whole, asked = patch(20, 180), []
+    fuse_maps(seen((BOX, whole)), CARD, answering((whole, 0.9), asked=asked))
+    assert len(asked) == 1
+    fuse_maps(seen(), CARD, answering(asked=asked))
+    assert len(asked) == 1
+    fuse_maps(seen((BOX, whole)), CARD, answering(asked=asked))
+    assert len(asked) == 1 + outlines.MOST_PROMPTS
+
+
+def with_outliner(toy, folder, name):
+    shutil.copytree(toy.with_name("toy.work") / "generator", folder)
+    card = Model.open(folder).card
+    return Model(folder, replace(card, architecture=replace(card.architecture, outliner=name)))
+
+
+def test_sam_draws_a_generators_things_to_the_pixel(toy, tmp_path):
+    sample = scene(7, things=[(BALL, 40, 40, 18), (BOX, 115, 80, 16)])
+    segmenter = Segmenter(with_outliner(toy, tmp_path / "generator", outliner.SAM))
+    assert segmenter._backend.network(segmenter._backend.precisions[0]).outliner
+    found = segmenter(sample.frame.rgb)
+    things, truth = found.instance() > 0, sample.panoptic.instance() > 0
+    assert sorted(s.label for s in found.segments if s.instance) == [BALL, BOX]
+    assert (things & truth).sum() / (things | truth).sum() > 0.93
+    assert same_segments(found, sample.panoptic) > 0.95
+
+
+def test_only_the_default_outliner_may_be_missing(toy, tmp_path, monkeypatch, caplog):
+    absent = str(tmp_path / "absent")
+    model = with_outliner(toy, tmp_path / "generator", absent)
+    with pytest.raises(SpinoError, match=r"The outliner .*absent cannot be loaded"):
+        Segmenter(model)
+    monkeypatch.setattr(outliner, "SAM", absent)
+    assert same_segments(Segmenter(model)(scene(50).frame.rgb), scene(50).panoptic) > 0.9
+    assert "cannot be downloaded" in caplog.text
