@@ -121,7 +121,7 @@ def test_a_wrong_half_precision_gives_way_to_fp32(toy, monkeypatch):
 
 @without_gpu
 def test_auto_passes_over_a_wrong_backend_and_says_so(toy, monkeypatch, caplog):
-    wrong_in(monkeypatch, openvino, ["bf16", "int8", "fp32"])
+    wrong_in(monkeypatch, openvino, ["bf16", "fp32"])
     with pytest.raises(SpinoError, match="computes wrong results"):
         Segmenter.load(toy, "openvino")(RGB)
     segmenter = Segmenter.load(toy)

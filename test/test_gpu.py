@@ -41,7 +41,7 @@ def test_both_routes_give_an_engine_that_runs(
         segmenter = Segmenter.load(tmp_path / "copy")
         assert agreement(segmenter) >= 0.99
     assert segmenter.backend == "tensorrt"
-    assert "Building" not in caplog.text and "cannot load" not in caplog.text
+    assert "Building" not in caplog.text and "cannot be loaded" not in caplog.text
 
 
 def test_a_truncated_engine_is_built_again(street, agreement):

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from spino_ros import Segmenter, SpinoError
 from spino_ros.data.dataset import Dataset
@@ -19,6 +20,7 @@ from spino_ros.learn.fit import fit
 from spino_ros.learn.pipeline import learn
 from spino_ros.learn.recipe import Recipe
 from spino_ros.learn.train import train
+from spino_ros.learn.views import window_of
 from spino_ros.runtime.model import Model
 
 from kit import LABELS, command, save, scene, spino, write_dataset
@@ -74,6 +76,19 @@ def test_training_resumes_to_the_same_weights(world, tmp_path, monkeypatch):
     parts = fit(world / "labels", tmp_path / "parts", recipe)
     assert taken == [3, 4, 5, 6, 7]
     assert parts.weights.read_bytes() == whole.weights.read_bytes()
+
+
+def test_a_window_keeps_pixels_features_and_targets_aligned():
+    columns = torch.arange(10)
+    view = {
+        "pixels": columns.repeat_interleave(32)[None, :, None].expand(64, -1, 3),
+        "features": columns[None, :, None].expand(2, -1, 5),
+        "label": columns.repeat_interleave(8).expand(16, -1),
+    }
+    part = window_of(view, 0.35, np.random.default_rng(0))
+    assert part["features"].shape == (2, 4, 5)
+    assert part["pixels"][0, ::32, 0].tolist() == part["features"][0, :, 0].tolist()
+    assert part["label"][0, ::8].tolist() == part["features"][0, :, 0].tolist()
 
 
 def test_segment_resumes_after_a_kill(toy, world, tmp_path):

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from secrets import token_hex
 
@@ -57,6 +59,17 @@ def digest(*parts: object) -> str:
     for part in parts:
         state.update(part.read_bytes() if isinstance(part, Path) else repr(part).encode())
     return state.hexdigest()[:16]
+
+
+def checksum(path: Path) -> int:
+    """The CRC-32 of a large file, which is read again only once it has changed."""
+    state = path.stat()
+    return _checksum(path, (state.st_ino, state.st_size, state.st_ctime_ns))
+
+
+@lru_cache
+def _checksum(path: Path, version: object) -> int:
+    return zlib.crc32(path.read_bytes())
 
 
 def require_empty(folder: Path, job: str | None = None) -> None:

@@ -41,7 +41,6 @@ def decoder_lesson(
 ) -> Lesson:
     @cache
     def drawn() -> list[list[View]]:
-        """Not before the student is trained."""
         student.adapter.eval()
         size, rng = student.card.input_size(recording[0].frame.size), np.random.default_rng(seed)
         real, pseudo = look_at(student, truth, recording, size, plan, rng)
@@ -55,7 +54,16 @@ def lesson_on(decoder: Decoder, drawn: Callable[[], list[list[View]]], plan: Tea
         chosen = drawn()[int(rng.random() < plan.pseudo_share)]
         return chosen[rng.integers(len(chosen))]
 
-    return Lesson("few-shot decoder", decoder, plan, draw, episode_loss, reads="cues")
+    return Lesson(
+        "few-shot decoder",
+        decoder,
+        plan,
+        draw,
+        episode_loss,
+        reads="cues",
+        plotted=False,
+        prepare=drawn,
+    )
 
 
 def look_at(

@@ -51,6 +51,10 @@ class Lesson:
     loss: Callable[[Any, Targets], Tensor]
     reads: str | None = None
     """The one entry of a view that the module takes, in place of its picture and features."""
+    plotted: bool = True
+    """Whether its losses are in the model's card."""
+    prepare: Callable[[], object] = lambda: None
+    """Work that must wait for the lessons before this one, and is no part of a step."""
 
 
 @cache
@@ -77,11 +81,10 @@ def optimize(network: Network, lessons: list[Lesson], seed: int, folder: Path) -
         return Model.open(folder)
     network.backbone.to(fabric.device, fastest_dtype(fabric.device))
     checkpoints = [folder / f".checkpoint{number}" for number in range(len(lessons))]
-    curves = [
-        (lesson, run_lesson(network, lesson, checkpoint, seed))
-        for lesson, checkpoint in zip(lessons, checkpoints, strict=True)
-    ]
-    losses = np.concatenate([curve for lesson, curve in curves if not lesson.reads])
+    losses = []
+    for lesson, checkpoint in zip(lessons, checkpoints, strict=True):
+        steps = run_lesson(network, lesson, checkpoint, seed)
+        losses += steps if lesson.plotted else []
     if fabric.is_global_zero:
         stretches = np.array_split(losses, min(LOSS_POINTS, len(losses)))
         curve = tuple(round(float(stretch.mean()), 4) for stretch in stretches)
@@ -107,7 +110,9 @@ def run_lesson(network: Network, lesson: Lesson, checkpoint: Path, seed: int) ->
         losses = fabric.load(checkpoint, state, weights_only=True)["losses"]
         log.info("Resuming the %s at step %d of %d", lesson.title, len(losses), stage.steps)
 
-    saved, steps = time.monotonic(), range(len(losses), stage.steps)
+    if steps := range(len(losses), stage.steps):
+        lesson.prepare()
+    saved = time.monotonic()
     for step in progress(steps, f"Training the {lesson.title}", len(steps)):
         rng, done = np.random.default_rng([seed, step, slots[0]]), (step + 0.5) / stage.steps
         batch: Any = fabric.to_device(default_collate([lesson.draw(step, s, rng) for s in slots]))

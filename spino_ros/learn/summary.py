@@ -28,9 +28,9 @@ def summarise(
     The classifier is fitted on `most` tokens at most.
     """
     views = [view for views in frames for view in views]
-    shots = sum(any(view.coverage(label).any() for view in views) for views in frames)
+    by_frame = [torch.cat([view.coverage(label).flatten() for view in views]) for views in frames]
+    shots, coverage = sum(bool(shares.any()) for shares in by_frame), torch.cat(by_frame)
     directions, known = _tokens(views)
-    coverage = torch.cat([view.coverage(label).flatten() for view in views])
     inside = coverage > coverage.max() / 2
     sides = [rng.permutation(np.flatnonzero(side))[: most // 2] for side in (inside, ~inside)]
     exemplars = [_centres(directions[side], EXEMPLARS) for side in sides]

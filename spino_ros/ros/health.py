@@ -26,7 +26,7 @@ def model_status(
     segmenter, now = loader.segmenter, time.monotonic()
     activity, seconds = (busy[0], now - busy[1]) if busy else ("", 0)
     values = {
-        "model": loader.running[0] if loader.running else "",
+        "model": loader.running.model if loader.running else "",
         "failures": str(loader.failures),
     }
     if segmenter:

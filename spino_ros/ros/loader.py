@@ -4,6 +4,7 @@ import logging
 import time
 from concurrent.futures import Future
 from threading import Thread, Timer
+from typing import NamedTuple
 
 from spino_ros.core.errors import SpinoError, describe
 from spino_ros.core.process import release_memory
@@ -12,11 +13,16 @@ from spino_ros.runtime.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
 
-Choice = tuple[str, str, int, int]
-"""A model, a backend, a token budget, and a count that rises to read the folder again."""
-
 RELEASE_DELAY = 1.0  # seconds
 MAX_PAUSE = 30.0  # seconds between reloads of a backend that keeps failing
+
+
+class Choice(NamedTuple):
+    model: str
+    backend: str
+    tokens: int
+    reloads: int
+    """Rises to read the folder again."""
 
 
 class Loader:
@@ -39,7 +45,7 @@ class Loader:
         broken = self.segmenter is None and time.monotonic() >= self._not_before
         if not self.loading and (wanted != self.running or broken):
             self.loading = wanted, Future()
-            log.info("Loading the model %s", wanted[0])
+            log.info("Loading the model %s", wanted.model)
             Thread(target=_load, args=(*self.loading, sizes), daemon=True).start()
 
     def report(self, segmenter: Segmenter, error: BaseException | None) -> None:
@@ -57,7 +63,7 @@ class Loader:
             self.segmenter, self.running = future.result(), choice
             # The worker lets go of the last model once its frame is done.
             Timer(RELEASE_DELAY, release_memory).start()
-            log.info("%s is ready on %s", choice[0], self.segmenter.backend)
+            log.info("%s is ready on %s", choice.model, self.segmenter.backend)
         elif choice == self.running:
             self._fail(error)
         else:
@@ -73,7 +79,7 @@ class Loader:
 def _load(choice: Choice, future: Future[Segmenter], sizes: list[Size]) -> None:
     """Compiles for the cameras' sizes, so that a swap has no gap."""
     try:
-        segmenter = Segmenter.load(*choice[:2], tokens=choice[2])
+        segmenter = Segmenter.load(choice.model, choice.backend, tokens=choice.tokens)
         for size in sizes:
             segmenter.prepare(size)
         future.set_result(segmenter)

@@ -122,9 +122,9 @@ class PerceptionNode(LifecycleNode):
     def _refuse(self, pipeline: Pipeline, error: SpinoError) -> None:
         """A model did not load: the last one goes on, and the parameters say so again."""
         if running := pipeline.loader.running:
-            self._refusal = f"{running[0]} keeps running. {error}", time.monotonic()
+            self._refusal = f"{running.model} keeps running. {error}", time.monotonic()
             self.parameters.restore(
-                running[3], model=running[0], backend=running[1], tokens=running[2]
+                running.reloads, model=running.model, backend=running.backend, tokens=running.tokens
             )
         elif self.parameters.settings.autostart:
             raise error

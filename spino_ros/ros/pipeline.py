@@ -16,7 +16,7 @@ from spino_ros.data.images import read_mask
 from spino_ros.data.topics import camera_names, find_cameras, uncompressed
 from spino_ros.ros.camera import Camera
 from spino_ros.ros.follower import image_topics
-from spino_ros.ros.loader import Loader
+from spino_ros.ros.loader import Choice, Loader
 from spino_ros.ros.recorder import Recorder
 from spino_ros.ros.settings import Settings
 from spino_ros.ros.worker import Worker
@@ -66,7 +66,7 @@ class Pipeline:
     def tend_model(self, reloads: int) -> None:
         sizes = [camera.size for camera in self.cameras if camera.size]
         given = self._settings()
-        self.loader.tend((given.model, given.backend, given.tokens, reloads), sizes)
+        self.loader.tend(Choice(given.model, given.backend, given.tokens, reloads), sizes)
 
     def pause(self) -> None:
         for camera in self.cameras:

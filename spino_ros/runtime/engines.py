@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.resize import Size
-from spino_ros.data.files import digest, write_file
+from spino_ros.data.files import checksum, digest, write_file
 from spino_ros.runtime.backends import INPUT
 from spino_ros.runtime.cache import keep
 from spino_ros.runtime.model import ENGINES
@@ -33,7 +33,8 @@ class EngineKey:
 
     @property
     def file_name(self) -> str:
-        return f"{self.size[1]}x{self.size[0]}-{self.precision}-{digest(*astuple(self))}.engine"
+        bound = digest(self.processor, self.runtime, checksum(self.graph))
+        return f"{self.size[1]}x{self.size[0]}-{self.precision}-{bound}.engine"
 
 
 @cache

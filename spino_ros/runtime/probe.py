@@ -6,7 +6,6 @@ TensorRT has built vision transformers that run and are wrong, and half precisio
 import zipfile
 import zlib
 from dataclasses import astuple
-from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from spino_ros.core.card import ModelCard
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.resize import Size, resize_image, token_grids
 from spino_ros.core.scene import draw_scene
-from spino_ros.data.files import atomic, digest
+from spino_ros.data.files import atomic, checksum, digest
 from spino_ros.runtime.backends import Runner
 from spino_ros.runtime.model import GRAPHS, Model
 
@@ -27,7 +26,7 @@ def write_probe(model: Model, reference: Runner) -> None:
     card = model.card
     scene, cell = draw_scene(), card.architecture.cell
     arrays = {"scene": scene, "card": np.array(_baked_in(card))}
-    arrays |= {name: np.array(_checksum(model.folder / name)) for name in GRAPHS.values()}
+    arrays |= {name: np.array(checksum(model.folder / name)) for name in GRAPHS.values()}
     for rows, columns in token_grids(card.tokens):
         size = rows * cell, columns * cell
         outputs = _summary(reference(resize_image(scene, size)[None]))
@@ -54,7 +53,7 @@ class Probe:
         """Finds a damaged graph at once, where a backend would only with the first frame."""
         for name in GRAPHS.values():
             graph = self._folder / name
-            if graph.is_file() and _checksum(graph) != self._arrays.get(name):
+            if graph.is_file() and checksum(graph) != self._arrays.get(name):
                 raise SpinoError(f"{graph} is damaged: copy or export the model again.")
 
     def fault(self, runner: Runner, size: Size) -> str | None:
@@ -89,10 +88,6 @@ def _summary(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 def _baked_in(card: ModelCard) -> str:
     """The parts of a card that the graph and the probe were made with."""
     return digest(card.tokens, card.things, astuple(card.thresholds), card.areas)
-
-
-def _checksum(path: Path) -> int:
-    return zlib.crc32(path.read_bytes())
 
 
 def _key(size: Size, name: str) -> str:

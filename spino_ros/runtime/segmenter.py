@@ -22,6 +22,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 KEPT_SHAPES = 8
+ON_REQUEST = "int8"  # never automatic, since it misjudges some unusual frames
 
 
 class Segmenter:
@@ -110,7 +111,10 @@ class Segmenter:
 
     def _compile(self, backend: Backend, size: Size) -> Runner:
         """The fastest precision that answers the model's probe rightly."""
-        precisions = [p for p in backend.precisions if self._wanted_precision in ("auto", p)]
+        wanted = self._wanted_precision
+        precisions = [
+            p for p in backend.precisions if p == wanted or (wanted == "auto" and p != ON_REQUEST)
+        ]
         for precision in precisions:
             name = f"{self.backend} on {backend.device} in {precision}"
             log.info("Preparing %s for an input of %dx%d", name, size[1], size[0])
@@ -129,7 +133,7 @@ class Segmenter:
         if precisions:
             raise SpinoError(f"{name} computes wrong results ({fault}): use another backend.")
         raise SpinoError(
-            f"{self.backend} has no precision {self._wanted_precision!r} here: "
+            f"{self.backend} has no precision {wanted!r} here: "
             f"use one of auto, {', '.join(backend.precisions)}."
         )
 

@@ -50,6 +50,10 @@ class Labelled:
         """Tells whether two frames of one name are one, though a tool has compressed it anew."""
         return thumbnail(self.frame(), 32)[..., 0]
 
+    @cached_property
+    def blank(self) -> bool:
+        return not self.draw()[1].ids.any()
+
     def draw(self) -> tuple[Frame, Drawing]:
         frame = self.frame()
         if (size := self.sheet.size or frame.size) != frame.size:
@@ -138,9 +142,9 @@ def _add(frame: Labelled, namesakes: list[Labelled], this_round: list[Export]) -
     for other in list(namesakes):
         if other.export is frame.export or not is_same(other.look, frame.look):
             continue
-        if not frame.draw()[1].ids.any():  # exports list unlabelled frames too
+        if frame.blank:  # exports list unlabelled frames too
             return
-        if not other.draw()[1].ids.any():
+        if other.blank:
             namesakes.remove(other)
         elif other.export not in this_round:
             if is_uncorrected(frame.export.file):

@@ -23,7 +23,6 @@ class Backend:
     def __init__(self, model: Model, device: str) -> None:
         self.model, self.device, self._core = model, "cpu", ov.Core()
         can = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        # INT8 comes last, so it runs only when asked for: it misjudges some unusual frames.
         self.precisions = tuple(p for p in ("bf16", "fp32", "int8") if p.upper() in can)
         self._processor = f"{self._core.get_property('CPU', 'FULL_DEVICE_NAME')} {can}"
 
