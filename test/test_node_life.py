@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import shutil
 import signal
@@ -32,7 +33,10 @@ def test_a_signal_ends_it_cleanly_amid_frames(rig, toy, number):
     camera = rig.start(model=toy, image="cam/image_raw").camera()
     rig.ask(camera, frame(RGB), rig.listen("overlay"))
     camera.publish(frame(scene(0, (2160, 3840), []).frame.rgb))
+    opened = " ".join(map(os.path.realpath, Path(f"/proc/{rig.process.pid}/fd").iterdir()))
+    segments = re.findall(r"(/dev/shm/fast[a-z]+_[0-9a-f]{16})_el", opened)  # the owner's lock
     assert rig.stop(number) == 0
+    assert segments and not any(map(os.path.exists, segments))
 
 
 def test_an_export_shows_on_diagnostics_and_ends_with_the_node(rig, toy_copy):

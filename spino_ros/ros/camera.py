@@ -100,7 +100,7 @@ class Camera:
         with self._complaining():
             message = arrival.message
             raw = isinstance(message, Image)
-            return decode_image(message) if raw else decode_compressed(message.data)
+            return decode_image(message) if raw else decode_compressed(message.data, message.format)
         self.traffic.bad += 1
         return None
 

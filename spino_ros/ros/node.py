@@ -37,7 +37,11 @@ class PerceptionNode(LifecycleNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("spino", **options)
         self.log = RosLog(self)
-        self.parameters = Parameters(self)
+        try:
+            self.parameters = Parameters(self)
+        except SpinoError:
+            self.destroy_node()
+            raise
         self.pipeline: Pipeline | None = None
         self._active, self._refusal = False, ("", 0.0)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -48,6 +52,11 @@ class PerceptionNode(LifecycleNode):
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self.create_timer(TEND_SECONDS, self._tend, clock=steady)
         self.create_timer(REPORT_SECONDS, self._report, clock=steady)
+
+    def destroy_node(self) -> None:
+        """rclpy's state machine would keep the node alive, and with it 67 MiB of /dev/shm."""
+        super().destroy_node()
+        self._state_machine.destroy_when_not_in_use()
 
     def start(self) -> bool:
         """Configures and activates, unless a lifecycle manager is to. False if that failed."""

@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from threading import Event
+from threading import Event, Thread
 from typing import Any
 
 import rclpy
@@ -66,7 +66,8 @@ def main() -> None:
     given, stop = parser.parse_args(remove_ros_args()[1:]), Event()
     os.environ.update(shared_memory(os.environ))
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        # Not on this thread, which may hold the event's lock as the signal comes.
+        signal.signal(number, lambda *_: Thread(target=stop.set).start())
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         play(Node("source"), Playlist(given.source, given.image, given.depth), stop)
