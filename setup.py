@@ -11,21 +11,22 @@ VERSION = re.findall(r"<version>(.+)</version>", Path("package.xml").read_text()
 ON_PC = "; platform_machine != 'aarch64'"
 EXPORT = [
     "torch>=2.8" + ON_PC,
-    "transformers>=4.57",
+    "transformers>=5",
     "safetensors",
     "onnx",
     "onnx-ir",
     "onnxscript",
 ]
 TRAIN = [*EXPORT, "jinja2", "lightning-fabric>=2.6", "scikit-learn>=1.1"]
-CPU = ["openvino>=2025.0" + ON_PC, "onnxruntime>=1.20"]
+CPU = ["openvino>=2025.1" + ON_PC, "onnxruntime>=1.20"]
 ROS = [
     "ros-rclpy[fastrtps]==7.1.6",
     "ros-sensor-msgs==5.3.6",
     "ros-diagnostic-msgs==5.3.6",
     "ros-std-srvs==5.3.6",
 ]
-CHECKS = ["pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML", "import-linter>=2.18"]
+CHECKS = ["pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML"]
+CHECKS += ["import-linter>=2.18; python_version >= '3.11'"]
 ORACLES = [
     "cityscapesscripts",
     "tensorrt-rtx-cu13-libs" + ON_PC,

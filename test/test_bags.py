@@ -110,6 +110,12 @@ def test_several_cameras_need_a_topic(tmp_path, toy):
     assert Dataset(tmp_path / "out").names == ["bag-000000"]
 
 
+def test_ros1_files_in_one_folder_are_runs_of_their_own(tmp_path):
+    write_bag(tmp_path / "a.bag", CAMERA[:2], "ros1")
+    write_bag(tmp_path / "b.bag", [("/other/image_raw", image(PICTURES[2]))], "ros1")
+    assert np.array_equal(read(tmp_path), PICTURES[:3])
+
+
 def test_runs_may_differ_in_their_topics_or_be_empty(tmp_path):
     write_bag(tmp_path / "run1", [*CAMERA[:2], ("/rear/image_raw", image(PICTURES[5]))])
     write_bag(tmp_path / "run2", [])

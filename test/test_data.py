@@ -78,6 +78,11 @@ def test_a_folder_is_read_in_counting_order_under_unique_names(tmp_path):
     assert source.count() == 5
 
 
+def test_a_12_bit_picture_is_as_bright_as_on_a_topic(tmp_path):
+    (frame,) = Source([save(tmp_path / "raw.png", RGB.astype(np.uint16) << 4)])
+    assert np.array_equal(frame.rgb, RGB)
+
+
 def test_a_photo_is_turned_upright(tmp_path):
     exif = Image.Exif()
     exif[0x112] = 6

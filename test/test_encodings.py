@@ -138,6 +138,12 @@ def test_compressed(suffix, bits):
             decode_compressed(damaged)
 
 
+def test_a_bayer_png_gets_its_colours():
+    mosaic = np.tile(np.array([[200, 90], [90, 10]], np.uint8), (4, 4))
+    data = cv2.imencode(".png", mosaic)[1].tobytes()
+    assert (decode_compressed(data, "bayer_rggb8; png compressed ") == (200, 90, 10)).all()
+
+
 @given(paddings, orders)
 def test_depth_is_in_metres(padding, big):
     millimetres = message("16UC1", np.array([[0, 1500]], np.uint16), padding, big)

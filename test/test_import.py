@@ -127,6 +127,9 @@ def test_cvat_mask_folders(tmp_path):
     save(tmp_path / "SegmentationObject/a.png", objects.astype(np.uint8))
     found = masks(tmp_path)
     assert np.array_equal(found["car"], cars) and np.array_equal(found["road"], [road])
+    put(tmp_path, "labelmap.txt", listed + "ego:0,0,0::\n", None)
+    with pytest.raises(SpinoError, match="background and ego have one colour"):
+        masks(tmp_path)
     shutil.rmtree(tmp_path / "JPEGImages")
     with pytest.raises(SpinoError, match="not their pictures"):
         masks(tmp_path)
@@ -158,7 +161,7 @@ def test_label_studio_brushes_and_polygons_under_prefixed_names(tmp_path, minima
         {"format": "rle", "rle": brush.encode(box(30, 35, 3, 9)), "brushlabels": ["cup"]},
         {"points": [[50, 0], [100, 0], [100, 50], [50, 50]], "polygonlabels": ["table"]},
     ]
-    link = {"image": "/data/upload/1/23082be9-my_frame.jpg"}
+    link = {"image": "/data/upload/1/23082be9-my_frame_1.jpg"}
     answers = [
         {"result": [{**size, "value": value} for value in values]},
         {"result": [], "was_cancelled": True},
@@ -166,8 +169,18 @@ def test_label_studio_brushes_and_polygons_under_prefixed_names(tmp_path, minima
     task = {"data": link, "annotations": answers}
     if minimal:
         task = {**link, "annotation_id": 1, "tag": [value | size for value in values]}
-    found = masks(put(tmp_path, "project.json", [task], "images/my frame.jpg"))
+    found = masks(put(tmp_path, "project.json", [task], "images/my frame (1).jpg"))
     assert np.array_equal([*found["cup"], *found["table"]], [box(30, 35, 3, 9), box(0, 20, 30, 60)])
+
+
+def test_in_label_studio_a_new_shape_lies_over_an_edited_prefill(tmp_path):
+    drawn = ("cup", box(0, 9, 0, 9), "prediction-changed"), ("table", box(0, 30, 5, 60), "manual")
+    results = [
+        {"origin": origin, "value": {"rle": brush.encode(mask), "brushlabels": [name]}}
+        for name, mask, origin in drawn
+    ]
+    task = {"data": {"image": "a.png"}, "annotations": [{"result": results}]}
+    assert np.array_equal(masks(put(tmp_path, "project.json", [task]))["cup"], [box(0, 9, 0, 5)])
 
 
 def test_an_export_without_annotations_trains_nothing(tmp_path):

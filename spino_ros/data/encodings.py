@@ -1,5 +1,6 @@
 """The pixels of sensor_msgs' Image and CompressedImage, with or without ROS installed."""
 
+import re
 from typing import Any, Protocol
 
 import cv2
@@ -55,7 +56,7 @@ def decode_image(image: RawImage) -> np.ndarray:
     encoding = image.encoding.lower()
     if encoding in INTERLEAVED:
         kind, channels, conversion = INTERLEAVED[encoding]
-        pixels = _to_bytes(_view(image, kind, channels))
+        pixels = to_bytes(_view(image, kind, channels))
         if encoding.startswith("bayer") and min(image.height, image.width) < 3:
             raise _fault(image, "is too small to hold a Bayer pattern")
         return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
@@ -72,8 +73,8 @@ def decode_image(image: RawImage) -> np.ndarray:
     raise _fault(image, "has an unknown encoding", "publish rgb8, mono8, a Bayer or a YUV encoding")
 
 
-def decode_compressed(data: Any) -> np.ndarray:
-    """RGB from a JPEG, PNG or the like. The message's `format` text is too often wrong to use."""
+def decode_compressed(data: Any, format_text: str = "") -> np.ndarray:
+    """RGB from a JPEG, PNG or the like. Only a Bayer mosaic needs the message's unreliable text."""
     payload = np.frombuffer(data, np.uint8)
     flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
     try:
@@ -85,7 +86,9 @@ def decode_compressed(data: Any) -> np.ndarray:
             f"A compressed image is not a whole JPEG or PNG of at most {MAX_PIXELS} pixels: "
             "check the camera's driver, or use its raw topic."
         )
-    return cv2.cvtColor(_to_bytes(bgr), cv2.COLOR_BGR2RGB)
+    if mosaic := re.fullmatch(rf"bayer_({'|'.join(BAYER)})\d+; png compressed\s*", format_text):
+        return cv2.cvtColor(to_bytes(bgr)[..., 0], BAYER[mosaic[1]])
+    return cv2.cvtColor(to_bytes(bgr), cv2.COLOR_BGR2RGB)
 
 
 def decode_depth(image: RawImage) -> np.ndarray:
@@ -110,7 +113,7 @@ def _view(image: RawImage, kind: str, channels: int, planes: float = 1) -> np.nd
     return np.ascontiguousarray(table[:, :row_bytes]).view(dtype).reshape(rows, -1, channels)
 
 
-def _to_bytes(pixels: np.ndarray) -> np.ndarray:
+def to_bytes(pixels: np.ndarray) -> np.ndarray:
     """Sensors of 10 and 12 bits fill only the low end of 16, and would look black."""
     if pixels.dtype.itemsize == 1:
         return pixels

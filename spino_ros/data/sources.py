@@ -127,11 +127,11 @@ def _parts(path: Path, topics: Collection[str]) -> list[Part]:
 
 
 def _runs(files: list[Path], topics: Collection[str]) -> list[Bag]:
-    """A bag for each folder, since two runs may have different topics."""
+    """A bag for each ROS 2 folder and ROS 1 file, since two runs may have different topics."""
     bags, faults = [], []
-    for folder, together in groupby(files, lambda file: file.parent):
+    for run, together in groupby(files, lambda f: f if f.suffix.lower() == ".bag" else f.parent):
         try:
-            bags.append(Bag(folder, list(together), topics))
+            bags.append(Bag(run, list(together), topics))
         except NoImages as error:
             faults.append(error)
     if not bags:

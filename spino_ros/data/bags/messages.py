@@ -51,7 +51,9 @@ class Entry(NamedTuple):
             message = typestore().deserialize_cdr(self.cdr(), self.kind)
         except (SerdeError, AssertionError) as error:
             raise self._damaged() from error
-        return decode_image(message) if self.kind == IMAGE else decode_compressed(message.data)
+        if self.kind == IMAGE:
+            return decode_image(message)
+        return decode_compressed(message.data, message.format)
 
     def _damaged(self) -> SpinoError:
         return SpinoError(f"A message on {self.topic} is no whole {self.kind}: record it again.")

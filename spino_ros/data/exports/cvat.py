@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
+from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Sample
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.resize import Size
@@ -119,17 +120,24 @@ def read_masks(label_map: Path, folder: Folder) -> Export:
 def _from_masks(
     mask: Path, objects: Path | None, classes: list[Hint], size: Size
 ) -> Iterator[Shape]:
-    names = {int(np.dot(c.color, [1, 1 << 8, 1 << 16])): c.name for c in classes if c.color}
+    names = defaultdict(list)
+    for hint in classes:
+        names[int(np.dot(hint.color or 0, [1, 1 << 8, 1 << 16]))].append(hint.name)
     numbers = read_values(objects, size, colors=True) if objects else 0
     for value, patch in patches(read_values(mask, size, colors=True).astype(int) | numbers << 24):
         if (color := value & 0xFFFFFF) not in names:
             raise ValueError(f"{mask.name} has a colour that it does not list")
-        if names[color] != "background":
-            yield Shape(names[color], patch, crowd=not objects)
+        if len(set(names[color])) > 1:
+            raise SpinoError(
+                f"{' and '.join(names[color])} have one colour in {mask.name}: "
+                "give each label its own in CVAT, or export as CVAT for images."
+            )
+        if names[color] != ["background"]:
+            yield Shape(names[color][0], patch, crowd=not objects)
 
 
 def prefill(samples: Iterable[Sample], labels: LabelSpace) -> bytes:
-    """`CVAT 1.1`. The masks lie below layer 0, where the user's own shapes go."""
+    """`CVAT 1.1`. The masks lie below layer 0, which is CVAT's usual one."""
     root = Element("annotations")
     SubElement(root, "version").text = "1.1"
     for number, sample in enumerate(samples):

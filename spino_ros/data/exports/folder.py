@@ -154,8 +154,8 @@ def _unzip(archive: Path, root: Path) -> None:
 
 
 def _stems(name: str) -> tuple[str, str]:
-    """With and without the prefix that Label Studio adds. It also puts underscores for spaces."""
-    stem = Path(name).stem.casefold().replace(" ", "_")
+    """With and without the prefix that Label Studio adds. It also drops most punctuation."""
+    stem = sub(r"[^-\w.]", "", Path(name).stem.casefold().replace(" ", "_"))
     return stem, sub(r"^[0-9a-f]{8}-(?=.)", "", stem)
 
 

@@ -29,6 +29,8 @@ from spino_ros.data.exports.shapes import (
 )
 from spino_ros.data.images import encode_picture, is_image
 
+LAYERS = {"prediction": 0, "prediction-changed": 1}  # by origin. What is drawn anew lies on top
+
 
 def read(document: Any, file: Path, folder: Folder) -> Export | None:
     tasks = document if isinstance(document, list) else [document]
@@ -90,7 +92,7 @@ def _shapes(results: list[Any], size: Size) -> Iterator[Shape | Remark]:
         else:
             if "height" in region:
                 yield BOXES
-            yield Shape(str(names[0]), patch, layer=region.get("origin", "manual") != "prediction")
+            yield Shape(str(names[0]), patch, layer=LAYERS.get(region.get("origin", ""), 2))
 
 
 def _patch(region: dict[str, Any], size: Size) -> Patch | None:
