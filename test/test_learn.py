@@ -143,12 +143,20 @@ def test_a_class_named_ego_gives_the_model_a_static_mask(world, tmp_path):
     assert (found.semantic()[103:, 63:98] == 3).all()
 
 
+def test_things_and_an_ego_class_still_get_a_background(tmp_path):
+    ego = replace(LABELS[0], name="ego")
+    labels = replace(LABELS, classes=(ego, replace(LABELS[1], is_thing=True), *LABELS.classes[2:]))
+    card, _, _ = Recipe().plan("generator", Dataset(write_dataset(tmp_path, [scene(0)], labels)))
+    assert card.background
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("student: {stepz: 3}", "student.stepz"),
         ("student: {steps: 0}", "student.steps"),
         ("student: {architecture: {widths: [8]}}", "widths needs"),
+        ("student: {architecture: {outliner: sam}}", "for the generator"),
         ("- 1", "top level"),
         ("a: [", "cannot be read"),
     ],

@@ -131,5 +131,7 @@ def test_classes_and_frames_are_matched_by_name(tmp_path):
     truth = write_dataset(tmp_path / "truth", samples)
     labels = replace(LABELS, classes=LABELS.classes[::-1])
     assert evaluate(write_dataset(tmp_path / "turned", turned, labels), truth)["PQ"] == 100
+    loud = replace(LABELS, classes=tuple(replace(c, name=c.name.upper()) for c in LABELS.classes))
+    assert evaluate(write_dataset(tmp_path / "loud", samples, loud), truth)["PQ"] == 100
     with pytest.raises(SpinoError, match="no prediction for frame1"):
         evaluate(write_dataset(tmp_path / "half", samples[:1]), truth)

@@ -10,6 +10,7 @@ from spino_ros import Segmenter, SpinoError
 from spino_ros.core import outlines
 from spino_ros.core.card import Architecture, ModelCard, Thresholds
 from spino_ros.core.components import fuse_maps
+from spino_ros.core.labels import VOID
 from spino_ros.nets import outliner
 from spino_ros.runtime.model import Model
 
@@ -66,7 +67,7 @@ def test_a_part_and_the_surroundings_lose_to_the_whole_thing():
 
 def test_a_thing_has_one_class_and_its_blur_goes_to_the_stuff_behind():
     whole = patch(20, 100)
-    maps = seen((BOX, patch(19, 80)), (BALL, patch(80, 101)))
+    maps = seen((BOX, patch(19, 80)), (BALL, patch(80, 100)))
     label, _, _ = fuse_maps(maps, CARD, answering((whole, 0.9)))
     assert np.array_equal(label, np.where(whole, BOX, GRASS))
 
@@ -77,6 +78,21 @@ def test_a_thing_without_a_good_mask_is_still_found():
     label, found, _ = fuse_maps(seen((BALL, outlined), (BOX, missed)), CARD, ask)
     assert np.array_equal(found, outlined + 2 * missed)
     assert (label[missed] == BOX).all()
+
+
+def test_a_small_neighbour_of_another_class_outlives_the_fringe():
+    big, small = patch(20, 100), patch(100, 101, 30, 60)
+    label, _, _ = fuse_maps(seen((BOX, big), (BALL, small)), CARD, answering((big, 0.9)))
+    assert (label[small] == BALL).all()
+
+
+def test_confidence_is_of_the_final_class_and_doubt_is_not_background():
+    card = replace(CARD, labels=replace(LABELS, classes=(LABELS[BALL],)), background=True)
+    thing, speck = patch(20, 60), patch(150, 152, 50, 52)
+    ball = np.float32(0.8) * (thing | speck)
+    label, _, confidence = fuse_maps(np.stack([ball, 1 - ball, 0 * ball]), card, None)
+    assert np.array_equal(label, np.where(thing, 0, VOID))
+    assert np.array_equal(confidence, np.select([thing, speck], [204, 0], 255))
 
 
 def test_prompts_are_few():

@@ -28,6 +28,7 @@ from spino_ros.cli.arguments import (
     size_of,
     source_of,
 )
+from spino_ros.core.errors import SpinoError
 
 app = Typer(
     help="Real-time panoptic segmentation for ROS 2, from ten labelled frames.",
@@ -204,6 +205,10 @@ def export(
     """Add the deployable graph or engine to the model folder, or to a copy of it."""
     frame = size_of(size)
     if to is Format.onnx:
+        if tokens or route is Route.torch:
+            raise SpinoError(
+                "A graph runs at any budget: --tokens and --route need --format tensorrt."
+            )
         from spino_ros.learn.export import export
 
         print(f"The exported model is in {export(model, output).folder}.")

@@ -16,18 +16,33 @@ def fuse_maps(
     maps: np.ndarray, card: ModelCard, ask: Ask | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Class, instance and confidence, from each class's probability and then a boundary's."""
-    labels, certainty = maps[:-1].argmax(0).astype(np.uint8), maps[:-1].max(0)
+    labels = maps[:-1].argmax(0).astype(np.uint8)
     outlined, classes = outline_things(maps, ask, card) if ask else (np.zeros_like(labels), [])
-    # What the heads see of a thing beyond its outline is a blur, and no thing of its own.
-    reach = np.ones((2 * round(FRINGE * labels.size**0.5) + 1,) * 2)
-    fringe = (cv2.dilate((outlined > 0).view(np.uint8), reach) > 0) & np.take(card.things, labels)
+    drawn = np.array([VOID, *classes], np.uint8)[outlined]
+    fringe = _fringe(labels, drawn)
     behind = maps[:-1, fringe] * ~np.array(card.things)[:, None]
     labels[fringe] = np.where(behind.max(0) >= LEAST_BEHIND, behind.argmax(0), VOID)
     labels[outlined > 0] = VOID
-    fused, instances = fuse_components(labels, certainty, maps[-1], card)
-    fused = np.where(outlined, np.array([VOID, *classes], np.uint8)[outlined], fused)
+    fused, instances = fuse_components(labels, _probability(maps, labels), maps[-1], card)
+    fused = np.where(outlined, drawn, fused)
     instances = np.where(instances, instances + len(classes), outlined)
-    return fused, instances, (certainty * 255).round().astype(np.uint8)
+    # A background is void and has its probability. What is void from doubt has none.
+    confidence = _probability(maps, np.where(labels == len(card.labels), labels, fused))
+    return fused, instances, (confidence * 255).round().astype(np.uint8)
+
+
+def _fringe(labels: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """What the heads see of a class just beyond its outlines: a blur, and no thing of its own."""
+    reach = np.ones((2 * round(FRINGE * labels.size**0.5) + 1,) * 2)
+    fringe = np.zeros(labels.shape, bool)
+    for label in np.unique(drawn[drawn != VOID]):
+        fringe |= (cv2.dilate((drawn == label).view(np.uint8), reach) > 0) & (labels == label)
+    return fringe
+
+
+def _probability(maps: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    known = labels != VOID
+    return np.take_along_axis(maps, (labels * known)[None], 0)[0] * known
 
 
 def split_blob(blob: np.ndarray, boundary: np.ndarray, least: float) -> np.ndarray:

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from spino_ros.core.card import ModelCard
+from spino_ros.core.labels import VOID
 
 SPACING = 0.012  # between prompts, of the root of the frame's area
-MOST_PROMPTS, TRIES = 120, 3
+MOST_PROMPTS, TRIES = 200, 3
 LEAST_MERIT, LEAST_THING, LEAST_CLASS = 0.2, 0.55, 0.4
 MOST_HIDDEN = 0.3  # of a mask, by better ones
 
@@ -44,7 +45,7 @@ def _candidates(maps: np.ndarray, ask: Ask, card: ModelCard) -> Iterator[Outline
     """Prompts inside things, until each place has a good mask or has been tried enough."""
     thing = maps[:-1][card.things].sum(0)
     height, width = thing.shape
-    edge, tries, asked = np.maximum(maps[-1], 1 - thing), np.zeros(thing.shape, np.int32), 0
+    tries, asked = np.zeros(thing.shape, np.int32), 0
     for row, column in _seeds(thing, maps[-1]):
         if tries[row, column] >= TRIES or (asked := asked + 1) > MOST_PROMPTS:
             continue
@@ -52,7 +53,7 @@ def _candidates(maps: np.ndarray, ask: Ask, card: ModelCard) -> Iterator[Outline
             (cv2.resize(logits, (width, height)) > 0, iou)
             for logits, iou in ask((column + 0.5) / width, (row + 0.5) / height)
         ]
-        judged = [_judge(mask, iou, maps, edge, card) for mask, iou in masks if mask.any()]
+        judged = [_judge(mask, iou, maps, thing, card) for mask, iou in masks if mask.any()]
         good = [one for one in judged if one.merit >= LEAST_MERIT]
         if good:
             best = max(good, key=lambda one: one.merit)
@@ -72,15 +73,20 @@ def _seeds(thing: np.ndarray, boundary: np.ndarray) -> np.ndarray:
 
 
 def _judge(
-    mask: np.ndarray, iou: float, maps: np.ndarray, edge: np.ndarray, card: ModelCard
+    mask: np.ndarray, iou: float, maps: np.ndarray, thing: np.ndarray, card: ModelCard
 ) -> Outline:
     """A good mask holds things alone, and ends where they do: a wheel's goes on as car."""
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     box = slice(max(0, top - 1), top + height + 1), slice(max(0, left - 1), left + width + 1)
     inside = mask[box].copy()
     around = (cv2.dilate(inside.view(np.uint8), np.ones((3, 3))) > 0) & ~inside
+    purity, large = (
+        thing[box][inside].mean(),
+        inside.sum() >= card.thresholds.thing_area * mask.size,
+    )
+    if purity < LEAST_THING or not large or not around.any():
+        return Outline(0, VOID, box, inside)
     votes = maps[:-1, box[0], box[1]].mean((1, 2), where=inside) * card.things
-    credible = votes.sum() >= LEAST_THING and votes.max() >= LEAST_CLASS and around.any()
-    large = inside.sum() >= card.thresholds.thing_area * mask.size
-    merit = iou * votes.sum() * edge[box][around].mean() if credible and large else 0
+    edge = np.maximum(maps[-1][box][around], 1 - thing[box][around]).mean()
+    merit = iou * purity * edge * (votes.max() >= LEAST_CLASS)
     return Outline(float(merit), int(votes.argmax()), box, inside)

@@ -17,6 +17,7 @@ from spino_ros.data.dataset import Dataset
 from spino_ros.data.files import write_file
 from spino_ros.data.images import encode_picture
 from spino_ros.jobs.importing.tally import Tally
+from spino_ros.jobs.spread import evenly
 from spino_ros.runtime.model import Model
 from spino_ros.runtime.segmenter import Segmenter
 
@@ -65,7 +66,7 @@ def write_report(
     for index, name in enumerate(held_out.names if held_out else ()):
         assert held_out
         errors[index] = folds.add(truth.panoptic(int(name)), held_out.panoptic(index))
-    for sample in map(pseudo.__getitem__, _evenly(len(pseudo), COMPARED)):
+    for sample in map(pseudo.__getitem__, evenly(len(pseudo), COMPARED)):
         agreement.add(sample.panoptic, segmenter(sample.frame.rgb))
     sureness = [pseudo.panoptic(index).confidence().mean() / 2.55 for index in range(len(pseudo))]
 
@@ -88,10 +89,10 @@ def write_report(
         classes=[_row(label, tally, scores, agreed) for label in range(len(labels))],
         held_out=[
             pair(truth[int(held_out.names[i])], held_out.panoptic(i), f"{errors[i]:.0%} wrong")
-            for i in (worst[rank] for rank in _evenly(len(worst), SHOWN))
+            for i in (worst[rank] for rank in evenly(len(worst), SHOWN))
             if held_out
         ],
-        typical=[*map(beside_student, _evenly(len(pseudo), SHOWN))],
+        typical=[*map(beside_student, evenly(len(pseudo), SHOWN))],
         unsure=[*map(beside_student, np.argsort(sureness)[:SHOWN])],
         curves={model.card.kind: model.card.losses for model in (generator, student)},
     )
@@ -115,10 +116,6 @@ def _row(
         "agreement": agreed["classes"][category.name]["mIoU"],
         "trust": trust,
     }
-
-
-def _evenly(count: int, most: int) -> list[int]:
-    return np.linspace(0, count - 1, min(count, most), dtype=int).tolist()
 
 
 def _picture(sample: Sample, panoptic: Panoptic, labels: LabelSpace) -> str:

@@ -49,7 +49,12 @@ def distinct(frames: Iterable[Frame], labelled: Iterable[Frame] = ()) -> Iterato
 def spread(frames: Iterable[Frame], most: int, labelled: Iterable[Frame] = ()) -> list[str]:
     """The names of at most `most` frames, evenly spaced along the part that changes."""
     names = [frame.name for frame in distinct(frames, labelled)]
-    return [names[i] for i in np.linspace(0, len(names) - 1, min(most, len(names)), dtype=int)]
+    return [names[i] for i in evenly(len(names), most)]
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most `most` of the indices below `count`, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most), dtype=int).tolist()
 
 
 def clearest(frames: Iterable[Frame], most: int, labelled: Iterable[Frame] = ()) -> list[str]:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from spino_ros.core.frame import Sample
@@ -11,6 +10,7 @@ from spino_ros.core.team import Team, wait_until
 from spino_ros.data.dataset import INDEX, Dataset
 from spino_ros.data.dataset_writer import DatasetWriter
 from spino_ros.data.files import claim, digest
+from spino_ros.jobs.spread import evenly
 from spino_ros.learn.fit import generator_lesson, window_views
 from spino_ros.learn.loop import launched, optimize
 from spino_ros.learn.recipe import Recipe
@@ -34,7 +34,7 @@ def cross_validate(truth: Dataset, output: Path, recipe: Recipe) -> Dataset | No
     claim(output, digest(truth.fingerprint(), card))
     if launched().broadcast((output / INDEX).exists()):
         return Dataset(output)
-    chosen = np.linspace(0, len(truth) - 1, min(len(truth), MOST_FRAMES), dtype=int)
+    chosen = evenly(len(truth), MOST_FRAMES)
     folds = [chosen[fold::FOLDS] for fold in range(min(FOLDS, len(chosen)))]
     stage = replace(stage, steps=max(1, round(SHORTER * stage.steps)))
 
@@ -57,10 +57,10 @@ def cross_validate(truth: Dataset, output: Path, recipe: Recipe) -> Dataset | No
         model = optimize(network, [lesson], recipe.seed, output / f"generator{number}")
         if team.leads:
             segmenter = Segmenter(model)
-            for index in fold:
+            for index in (index for index in fold if not writer.has(str(index))):
                 frame = replace(truth[index].frame, name=str(index))
                 writer.add(Sample(frame, segmenter(frame.rgb)))
     if team.leads:
-        writer.finish()
+        writer.finish([str(index) for fold in folds for index in fold])
     wait_until((output / INDEX).exists)
     return Dataset(output)

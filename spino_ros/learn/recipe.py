@@ -18,6 +18,7 @@ from spino_ros.core.card import (
     Thresholds,
     Tokens,
 )
+from spino_ros.core.ego import ego_label
 from spino_ros.core.frame import Sample
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.documents import check_document, read_document
@@ -26,6 +27,7 @@ from spino_ros.nets.outliner import SAM
 from spino_ros.runtime.model import share_folder
 
 DINO = "facebook/dinov2-small"
+HELD_PIXELS = 1e8
 REMEDY = "correct it; docs/learning.md lists the settings"
 
 
@@ -103,6 +105,11 @@ class Recipe:
     """The most frames that `learn` pseudo-labels."""
     seed: Annotated[int, Field(ge=0)] = 0
 
+    def __post_init__(self) -> None:
+        shape = self.student.architecture
+        if shape.outliner or shape.scales != (1,):
+            raise ValueError("outliner and scales are for the generator, not the student")
+
     @staticmethod
     def load(path: Path | None = None, preset: str = "default", **changes: Any) -> "Recipe":
         """The defaults, under a preset, under a file, under those `changes` that are not None."""
@@ -116,17 +123,18 @@ class Recipe:
     def plan(self, kind: Kind, truth: Dataset) -> tuple[ModelCard, Sequence[Sample], Census]:
         """The card of a model for these labels, the samples as it learns them, and their census."""
         stage, labels = getattr(self, kind), truth.labels
-        recipe: dict[str, Any] = asdict(stage) | {
-            "seed": self.seed,
-            "mixed_batches": self.mixed_batches,
-        }
+        recipe: dict[str, Any] = asdict(stage) | {"seed": self.seed}
         if kind == "student":
             recipe |= {"decoder": asdict(self.decoder), "window": self.window}
+            recipe["mixed_batches"] = self.mixed_batches
         parts = {key: recipe.pop(key) for key in ("tokens", "architecture", "thresholds")}
-        incomplete = all(labels.things) or len(labels) == 1
+        scene = [thing for label, thing in enumerate(labels.things) if label != ego_label(labels)]
+        incomplete = all(scene) or len(scene) == 1
         background = incomplete if self.unlabelled == "auto" else self.unlabelled == "background"
         card = ModelCard(kind, labels, **parts, recipe=recipe, background=background)
         samples = as_learned(truth, card)
+        if len(samples) * samples[0].panoptic.ids.size <= HELD_PIXELS:
+            samples = list(samples)  # or each view would decode its frame anew
         census = Census(samples, len(card.things))
         shares = tuple(census.shares.round(4).tolist())
         card = replace(card, areas=census.areas, thicknesses=census.thicknesses, shares=shares)

@@ -53,7 +53,7 @@ class ViewStream:
         size: Size,
         count: int,
         seed: Sequence[int],
-        kept: float = 0.2,
+        kept: float,
     ) -> None:
         """`kept` is the window's share of the views."""
         self.samples, self.viewer, self.size, self.seed = samples, viewer, size, seed

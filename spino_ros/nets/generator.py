@@ -57,8 +57,9 @@ class Generator(Network):
     def forward(self, pixels: Tensor) -> Outputs:
         passes = [self.scan(pixels, scale) for scale in self.card.architecture.scales]
         finest = pixels.shape[1] // STRIDE, pixels.shape[2] // STRIDE
-        maps = torch.cat([F.interpolate(found, finest, mode="bilinear") for found, _ in passes])
-        mean = (maps * self.says().to(maps)[..., None, None]).sum(0)
+        mean = passes[0][0].new_zeros(len(self.card.things) + 1, *finest)
+        for (found, _), say in zip(passes, self.says().to(mean), strict=True):
+            mean += F.interpolate(found * say[:, None, None], finest, mode="bilinear")[0]
         mean[:-1] *= mean.new_tensor(self.card.shares or [1])[:, None, None] ** -RARITY
         mean[:-1] /= mean[:-1].sum(0)
         doubled = F.interpolate(mean[None], None, 2, "bilinear")[0]

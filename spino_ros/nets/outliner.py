@@ -44,6 +44,7 @@ class Outliner(nn.Module):
         return ask
 
 
+@cache
 def load_outliner(name: str) -> Outliner | None:
     """An offline machine that has the backbone alone can still learn."""
     try:

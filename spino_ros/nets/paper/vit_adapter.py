@@ -65,7 +65,6 @@ class VitAdapter(nn.Module):
             first, end = (len(blocks) * part // INTERACTIONS for part in (number, number + 1))
             for block in list(blocks)[first:end]:
                 state = block(state)
-                state = state[0] if isinstance(state, tuple) else state  # before transformers 5
             tokens = state[:, backbone.leading :].reshape(-1, *shape)
             last = number + 1 == INTERACTIONS
             for extract in list(self.extractors)[number : None if last else number + 1]:
