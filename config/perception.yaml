@@ -4,6 +4,7 @@
   ros__parameters:
     model: street
     backend: auto
+    precision: auto
     tokens: 0
     image: ""
     depth: ""

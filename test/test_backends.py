@@ -51,6 +51,12 @@ def test_int8_is_close_on_ordinary_frames(street, footage, reference):
     assert 0.95 < np.mean(list(map(same_segments, found, reference))) < 1
 
 
+def test_int8_holds_on_a_frame_unlike_its_sample(street, footage):
+    crop = footage[0][90:150, 30:137]
+    rough, exact = (Segmenter(street, "openvino", name)(crop) for name in ("int8", "fp32"))
+    assert rough.embedding @ exact.embedding > 0.98
+
+
 def test_the_backbone_answers_as_plain_dinov2_does(street):
     import torch
     from transformers import AutoModel

@@ -54,6 +54,7 @@ def test_an_export_shows_on_diagnostics_and_ends_with_the_node(rig, toy_copy):
     [
         ({"model": "nowhere"}, "The model nowhere does not exist"),
         ({"backend": "tensorrt"}, "tensorrt"),
+        ({"backend": "openvino", "precision": "fp16"}, "no precision 'fp16'"),
         ({"max_rate": -1.0}, "max_rate"),
         ({"point_stride": "many"}, "point_stride cannot be 'many'"),
         ({"image": "a,b", "depth": "d"}, "depth has 1 entries for 2 cameras"),

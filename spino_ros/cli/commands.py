@@ -181,12 +181,13 @@ def evaluate(
     as_json: Json = False,
     backend: Backend = "auto",
     tokens: Tokens = None,
+    precision: Annotated[str, Option(help="auto, fp16, bf16, fp32 or int8.")] = "auto",
 ) -> None:
     """Score a model or a dataset of predictions, in percent."""
     from spino_ros.cli.tables import print_scores
     from spino_ros.jobs.evaluate import evaluate
 
-    scores = evaluate(subject, labels, backend, tokens)
+    scores = evaluate(subject, labels, backend, tokens, precision)
     if as_json:
         print(json.dumps(scores, indent=2))
     else:

@@ -18,14 +18,18 @@ from spino_ros.runtime.segmenter import Segmenter
 
 
 def evaluate(
-    subject: str | Path, labels: Path | Dataset, backend: str = "auto", tokens: int | None = None
+    subject: str | Path,
+    labels: Path | Dataset,
+    backend: str = "auto",
+    tokens: int | None = None,
+    precision: str = "auto",
 ) -> dict[str, Any]:
     """Scores a model, or a dataset of predictions. Frames and classes are matched by name."""
     predict: Callable[[Frame], Panoptic]
     if (Path(subject) / INDEX).exists():
         known, predict = _stored(Dataset(Path(subject)))
     else:
-        segmenter = Segmenter.load(subject, backend, tokens=tokens)
+        segmenter = Segmenter.load(subject, backend, precision, tokens)
         known, predict = segmenter.labels, lambda frame: segmenter(frame.rgb)
 
     truth = open_labels(labels, known)

@@ -11,7 +11,7 @@ from spino_ros.ros.settings import Settings, split_list
 from spino_ros.ros.transport import shared_memory as shared_memory
 from spino_ros.runtime.model import share_folder
 
-PARAMETERS = "model", "image", "depth", "backend", "tokens", "record"
+PARAMETERS = "model", "image", "depth", "backend", "precision", "tokens", "record"
 ARGUMENTS = {
     **{name: ("", Settings.model_fields[name].description) for name in PARAMETERS},
     "source": (

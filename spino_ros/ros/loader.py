@@ -20,6 +20,7 @@ MAX_PAUSE = 30.0  # seconds between reloads of a backend that keeps failing
 class Choice(NamedTuple):
     model: str
     backend: str
+    precision: str
     tokens: int
     reloads: int
     """Rises to read the folder again."""
@@ -79,7 +80,7 @@ class Loader:
 def _load(choice: Choice, future: Future[Segmenter], sizes: list[Size]) -> None:
     """Compiles for the cameras' sizes, so that a swap has no gap."""
     try:
-        segmenter = Segmenter.load(choice.model, choice.backend, tokens=choice.tokens)
+        segmenter = Segmenter.load(choice.model, choice.backend, choice.precision, choice.tokens)
         for size in sizes:
             segmenter.prepare(size)
         future.set_result(segmenter)

@@ -132,9 +132,7 @@ class PerceptionNode(LifecycleNode):
         """A model did not load: the last one goes on, and the parameters say so again."""
         if running := pipeline.loader.running:
             self._refusal = f"{running.model} keeps running. {error}", time.monotonic()
-            self.parameters.restore(
-                running.reloads, model=running.model, backend=running.backend, tokens=running.tokens
-            )
+            self.parameters.restore(**running._asdict())
         elif self.parameters.settings.autostart:
             raise error
         else:

@@ -48,7 +48,7 @@ class Parameters:
         """How often `model` was set to the name that it had, whose folder may be new."""
         node.add_on_set_parameters_callback(self._check)
 
-    def restore(self, reloads: int, **values: str | int) -> None:
+    def restore(self, reloads: int, **values: Any) -> None:
         """Takes back values that were in use, even if they would not pass the checks today."""
         self.settings = self.settings.model_copy(update=values)
         self._node.set_parameters_atomically([Parameter(k, value=v) for k, v in values.items()])

@@ -66,7 +66,9 @@ class Pipeline:
     def tend_model(self, reloads: int) -> None:
         sizes = [camera.size for camera in self.cameras if camera.size]
         given = self._settings()
-        self.loader.tend(Choice(given.model, given.backend, given.tokens, reloads), sizes)
+        self.loader.tend(
+            Choice(given.model, given.backend, given.precision, given.tokens, reloads), sizes
+        )
 
     def pause(self) -> None:
         for camera in self.cameras:

@@ -1,6 +1,6 @@
 """The node's parameters: their types, ranges and descriptions, stated once."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -28,6 +28,9 @@ class Settings(BaseModel):
 
     model: str = Field("street", description="A model folder, or a bundled model's name.")
     backend: str = Field("auto", description="auto, tensorrt, onnxruntime, openvino or torch.")
+    precision: Literal["auto", "fp16", "bf16", "fp32", "int8"] = Field(
+        "auto", description="auto, fp16, bf16, fp32 or int8, which is faster on a CPU without bf16."
+    )
     tokens: int = Field(
         0, ge=0, le=65536, description="More are slower and more accurate. 0 is the model's own."
     )

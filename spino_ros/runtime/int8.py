@@ -46,6 +46,8 @@ def _quantize(op: Any, layers: list[Any], peaks: np.ndarray) -> None:
     kernels = [layer.input_value(1).get_node().get_data() for layer in layers]
     kernels = [k if m.get_transpose_b() else k.T for k, m in zip(kernels, layers, strict=True)]
     # A few channels dwarf the rest, and the weights take over half of that (SmoothQuant).
+    # One that is quiet in the sample may be loud in a frame, so none counts as quiet.
+    peaks = np.maximum(peaks, np.quantile(peaks, 0.9))
     smooth = np.sqrt((peaks + TINY) / (np.abs(np.concatenate(kernels)).max(0) + TINY))
     tokens = op.multiply(layers[0].input_value(0), 1 / smooth[None, None])
     low = op.reduce_min(tokens, [2], True)

@@ -104,7 +104,12 @@ class Segmenter:
         return runner
 
     def _inspect(self, backend: Backend) -> None:
-        """Checks the files that the backend will read."""
+        """Checks the precision, and the files that the backend will read."""
+        if self._wanted_precision not in ("auto", *backend.precisions):
+            raise SpinoError(
+                f"{self.backend} has no precision {self._wanted_precision!r} here: "
+                f"use one of auto, {', '.join(backend.precisions)}."
+            )
         self._probe = Probe(backend.model) if backend.model.probe.is_file() else None
         if self._probe and self.backend != "torch":
             self._probe.check_graphs()
@@ -130,12 +135,7 @@ class Segmenter:
                 self.device, self.precision = backend.device, precision
                 return runner
             log.warning("%s answers the model's probe wrongly: %s", name, fault)
-        if precisions:
-            raise SpinoError(f"{name} computes wrong results ({fault}): use another backend.")
-        raise SpinoError(
-            f"{self.backend} has no precision {wanted!r} here: "
-            f"use one of auto, {', '.join(backend.precisions)}."
-        )
+        raise SpinoError(f"{name} computes wrong results ({fault}): use another backend.")
 
     def _on_first_that_works(self, action: Callable[[Backend], T]) -> T:
         while True:

@@ -1,0 +1,57 @@
+"""Plots the bundled models' PQ against their time for a frame.
+
+python benchmarks/tradeoff.py KITTI_VAL WORK docs/tradeoff.png
+
+Scores stay in WORK, so another machine needs only to time.
+"""
+
+import json
+import sys
+from itertools import islice
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from turns import turn_about, whole_frame
+
+from spino_ros import Segmenter
+from spino_ros.core.process import reuse_memory
+from spino_ros.data.dataset import Dataset
+from spino_ros.jobs.evaluate import evaluate
+
+CURVES = {
+    ("street", "fp32"): (275, 550, 1100, 1650),
+    ("street", "int8"): (550,),
+    ("fast", "fp32"): (190,),
+    ("fast", "int8"): (190,),
+}
+
+if __name__ == "__main__":
+    reuse_memory()
+    val, work, picture = map(Path, sys.argv[1:])
+    work.mkdir(parents=True, exist_ok=True)
+    runs, quality = {}, {}
+    for (model, precision), budgets in CURVES.items():
+        for tokens in budgets:
+            key, file = (
+                (model, f"{precision} {tokens}"),
+                work / f"{model}-{precision}-{tokens}.json",
+            )
+            if not file.exists():
+                file.write_text(json.dumps(evaluate(model, val, "openvino", tokens, precision)))
+            quality[key] = json.loads(file.read_text())["PQ"]
+            runs[key] = whole_frame(Segmenter.load(model, "openvino", precision, tokens))
+    seconds = turn_about(runs, [sample.frame.rgb for sample in islice(Dataset(val), 5)])
+    print(*(f"{' '.join(key)}: PQ {value:.1f}" for key, value in quality.items()), sep="\n")
+
+    axes = Figure((6, 3.4), layout="constrained").subplots()
+    for (model, precision), budgets in CURVES.items():
+        keys = [(model, f"{precision} {tokens}") for tokens in budgets]
+        places = [(1000 * seconds[key], quality[key]) for key in keys]
+        axes.plot(*zip(*places, strict=True), "o-", label=f"{model}, {precision.upper()}")
+        for tokens, place in zip(budgets, places, strict=True):
+            axes.annotate(str(tokens), place, (3, -12), textcoords="offset points", size=8)
+    axes.set(xlabel="Milliseconds a frame; the numbers are tokens", ylabel="PQ", xlim=(0, None))
+    axes.margins(y=0.12)
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    axes.figure.savefig(picture, dpi=110)
