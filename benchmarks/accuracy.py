@@ -3,7 +3,7 @@
 python benchmarks/accuracy.py DATA WORK [EXPERIMENT...]
 
 DATA holds kitti/, nyu/ and labels/roboflow/. Models stay in WORK, so a run resumes and experiments
-share them. Without names, all experiments run, which takes about eight hours on two cores.
+share them. Without names, all experiments run, which takes over a day on two cores.
 """
 
 import json
@@ -29,14 +29,15 @@ from spino_ros.learn.fit import fit
 from spino_ros.learn.pipeline import learn
 from spino_ros.learn.recipe import Recipe
 from spino_ros.learn.train import train
+from spino_ros.runtime.model import Model
 
 DATA, WORK = map(Path, sys.argv[1:3])
 KITTI, NYU, OURS = DATA / "kitti", DATA / "nyu", Recipe()
 
 
-def score(name: str, model: Path | str, labels: Path, **options: int) -> None:
+def score(name: str, model: Path | str, labels: Path) -> None:
     if not (file := WORK / f"{name}.json").exists():
-        file.write_text(json.dumps(evaluate(model, labels, **options)))
+        file.write_text(json.dumps(evaluate(model, labels)))
     found = json.loads(file.read_text())
     figures = {key: found[key] for key in ("PQ", "mIoU")} | {"things": found["things"]["PQ"] or 0}
     print(f"{name:28}", *(f"{key} {value:.1f}" for key, value in figures.items()), flush=True)
@@ -75,20 +76,23 @@ def label_counts() -> None:
         generator(f"kitti-{count}-labels", labels, KITTI / "val")
 
 
-def one_scale() -> None:
-    """The same weights, looking at the finest scale alone."""
+def altered(name: str, fitted: Path, val: Path, **architecture: object) -> None:
+    """The same weights, run another way."""
+    card = Model.open(copytree(fitted, WORK / name, dirs_exist_ok=True)).card
+    changed = replace(card, architecture=replace(card.architecture, **architecture))
+    Model(WORK / name, changed).write_card()
+    score(name, WORK / name, val)
+
+
+def generator_parts() -> None:
     fitted = fit(KITTI / "shots", WORK / "kitti-0").folder
-    card = copytree(fitted, WORK / "kitti-one-scale", dirs_exist_ok=True) / "card.json"
-    fields = json.loads(card.read_text())
-    fields["architecture"]["scales"] = [1.0]
-    card.write_text(json.dumps(fields))
-    score("kitti-one-scale", card.parent, KITTI / "val")
+    altered("kitti-no-sam", fitted, KITTI / "val", outliner=None)
+    altered("kitti-one-scale", fitted, KITTI / "val", scales=(1.0,))
 
 
 def street() -> None:
-    for tokens in (550, 275, 1100, 1650):
-        score(f"street-{tokens}", "street", KITTI / "val", tokens=tokens)
-    score("fast", "fast", KITTI / "val")
+    for name in ("street", "fast"):
+        score(name, name, KITTI / "val")
 
 
 def other_cameras() -> None:
@@ -164,6 +168,8 @@ def facades(name: str = "facades", recipe: Recipe = OURS) -> None:
     first = write_subset(frames, sorted(frames.names)[:10], WORK / "facades-first")
     rest = write_subset(frames, sorted(frames.names)[10:], WORK / "facades-rest")
     generator(name, first, rest, recipe)
+    if recipe.generator.architecture.outliner:
+        altered(f"{name}-no-sam", WORK / name, rest, outliner=None)
 
 
 def facades_paper() -> None:
@@ -171,8 +177,8 @@ def facades_paper() -> None:
 
 
 EXPERIMENTS = (
-    *(seeds, paper, label_counts, one_scale, street, other_cameras, calibration, student_parts),
-    *(nyu, nyu_student, facades, facades_paper),
+    *(seeds, paper, label_counts, generator_parts, street, other_cameras, calibration),
+    *(student_parts, nyu, nyu_student, facades, facades_paper),
 )
 
 if __name__ == "__main__":

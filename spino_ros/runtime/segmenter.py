@@ -22,7 +22,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 KEPT_SHAPES = 8
-ON_REQUEST = "int8"  # never automatic, since it misjudges some unusual frames
+ON_REQUEST = "int8"  # never automatic, since it moves over 1% of the pixels
 
 
 class Segmenter:
