@@ -4,10 +4,10 @@ import contextlib
 import json
 import os
 import re
-import select
 import shutil
 import signal
 import sys
+import time
 from itertools import count
 from pathlib import Path
 
@@ -45,8 +45,11 @@ def test_an_export_shows_on_diagnostics_and_ends_with_the_node(rig, toy_copy):
     tasks = Path(f"/proc/{rig.process.pid}/task").glob("*/children")
     (child,) = " ".join(file.read_text() for file in tasks).split()
     assert rig.stop() == 0
-    with contextlib.suppress(ProcessLookupError):
-        assert select.select([os.pidfd_open(int(child))], [], [], 5)[0]
+    deadline = time.monotonic() + 5
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        while Path(f"/proc/{child}/cmdline").read_bytes():  # which a zombie lacks
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
 
 
 @pytest.mark.parametrize(
