@@ -5,7 +5,6 @@
 FRAMES is the length of the long recording, 10,000 unless given.
 """
 
-import os
 import subprocess
 import sys
 import time
@@ -33,6 +32,10 @@ from spino_ros.ros.settings import Settings
 from spino_ros.runtime.model import Model
 
 SMALL, LARGE, MAP = (240, 320), (2160, 3840), (288, 496)
+# From a small process, since a child's peak memory starts at its parent's.
+WATCH = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 FOOTAGE = [frame.rgb for frame in street_frames()]
 
 
@@ -65,11 +68,8 @@ def topics(size: Size, count: int, segments: int) -> None:
 
 def timed(*arguments: object) -> None:
     command, start = [sys.executable, "-m", "spino_ros", *map(str, arguments)], time.monotonic()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed")
-    seconds, megabytes = time.monotonic() - start, usage.ru_maxrss / 1024
+    kilobytes = int(subprocess.check_output([sys.executable, "-c", WATCH, *command]))
+    seconds, megabytes = time.monotonic() - start, kilobytes / 1024
     print(f"    {arguments[0]:10}{seconds:7.1f} s{megabytes:7.0f} MB", flush=True)
 
 
