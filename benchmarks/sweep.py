@@ -89,7 +89,8 @@ def commands(work: Path, size: Size, count: int, segments: int, frames: int) -> 
     timed("export", model)
     timed("segment", model, labels / "images", "-o", work / "found")
     timed("evaluate", work / "found", labels)
-    timed("select", labels / "images", "-k", 3, "-o", work / "chosen")
+    if frames <= 10:  # selection.py times long recordings
+        timed("select", labels / "images", "-k", 3, "-o", work / "chosen")
 
 
 if __name__ == "__main__":

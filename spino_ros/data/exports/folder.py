@@ -83,13 +83,16 @@ class Folder:
 def read_values(file: Path, size: Size, colors: bool = False) -> np.ndarray:
     """A picture of labels as (h, w) numbers. With `colors`, these are R + 256 G + 65536 B."""
     with opened_picture(file.read_bytes(), file) as picture:
-        values = np.asarray(picture.convert("RGB") if colors else picture).astype(np.int32)
-    if values.shape[:2] != size:
+        if colors or len(picture.getbands()) > 1:
+            values = np.asarray(picture.convert("RGBA")).view("<u4")[..., 0] & 0xFFFFFF
+        else:
+            values = np.asarray(picture)
+    if values.shape != size:
         raise SpinoError(
             f"{file} is {values.shape[1]}x{values.shape[0]} but its picture is "
             f"{size[1]}x{size[0]}: export the labels at the picture's size."
         )
-    return values[..., :3] @ [1, 1 << 8, 1 << 16] if values.ndim == 3 else values
+    return values.astype(np.int64)
 
 
 @contextmanager

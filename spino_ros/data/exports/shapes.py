@@ -106,7 +106,10 @@ def flatten(shapes: Iterable[Shape | Remark], size: Size) -> Drawing:
 
 def patches(values: np.ndarray) -> Iterator[tuple[int, Patch]]:
     """Each value of an (h, w) map, and where it is."""
-    found, numbers = np.unique(values, return_inverse=True)
-    numbers = numbers.reshape(values.shape) + 1
+    flat = values.ravel()  # its runs are far fewer to sort than its pixels
+    starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
+    found, runs = np.unique(flat[starts], return_inverse=True)
+    lengths = np.diff(starts, append=flat.size)
+    numbers = np.repeat(runs.astype(np.int32) + 1, lengths).reshape(values.shape)
     for number, box in enumerate(ndimage.find_objects(numbers), 1):
         yield int(found[number - 1]), Patch(box[0].start, box[1].start, numbers[box] == number)
