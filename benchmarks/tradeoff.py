@@ -49,7 +49,8 @@ if __name__ == "__main__":
         places = [(1000 * seconds[key], quality[key]) for key in keys]
         axes.plot(*zip(*places, strict=True), "o-", label=f"{model}, {precision.upper()}")
         for tokens, place in zip(budgets, places, strict=True):
-            axes.annotate(str(tokens), place, (3, -12), textcoords="offset points", size=8)
+            shift = (4, -11) if precision == "fp32" else (-19, 3)
+            axes.annotate(str(tokens), place, shift, textcoords="offset points", size=8)
     axes.set(xlabel="Milliseconds a frame; the numbers are tokens", ylabel="PQ", xlim=(0, None))
     axes.margins(y=0.12)
     axes.grid(alpha=0.3)

@@ -10,12 +10,13 @@ from spino_ros.nets.backbone import Backbone, best_device, fastest_dtype
 from spino_ros.nets.generator import WINDOW
 
 # Measured with the default recipe, against the time that the backbone takes for one token.
-GENERATOR_STEP, STUDENT_STEP, INFERENCE = 0.42, 1.2, 1.5
+GENERATOR_STEP, STUDENT_STEP, INFERENCE = 0.42, 0.8, 1.5
+OUTLINING = 15_000  # a frame
 VIEW_SECONDS, FRAME_SECONDS, OTHER_SECONDS = 0.03, 0.3, 120  # the work outside the networks
 PAPER_GENERATOR, PAPER_STUDENT = 2.5, 12  # the same for the paper's, from their arithmetic
 
 
-def estimate_minutes(recipe: Recipe, labelled: int, frames: int) -> float:
+def estimate_minutes(recipe: Recipe, labelled: int, frames: int, things: bool) -> float:
     """Times each backbone on one window, and scales that to all the tokens of the recipe."""
     generator, student, looks = recipe.generator, recipe.student, recipe.generator.architecture
     if looks.adapter == "paper":
@@ -25,6 +26,7 @@ def estimate_minutes(recipe: Recipe, labelled: int, frames: int) -> float:
         steps = GENERATOR_STEP * generator.steps * generator.batch * (1 + FOLDS * SHORTER)
         scanned = (frames + labelled) * generator.tokens * sum(scale**2 for scale in looks.scales)
         first = WINDOW**2 * (generator.views * (1 + SHORTER) + steps) + INFERENCE * scanned
+        first += OUTLINING * (frames + labelled) * bool(things and looks.outliner)
     step = (
         PAPER_STUDENT if student.architecture.adapter == "paper" else STUDENT_STEP * recipe.window
     )

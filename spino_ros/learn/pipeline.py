@@ -38,9 +38,10 @@ def learn(
     chosen = spread(frames, recipe.frames, (sample.frame for sample in truth))
     if not chosen:
         raise SpinoError("Every frame of the recording is labelled already: give more frames.")
+    minutes = estimate_minutes(recipe, len(truth), len(chosen), any(truth.labels.things))
     log.info(
         "Learning from %d labelled frames and %d others takes about %.0f min here, from the start.",
-        *(len(truth), len(chosen), estimate_minutes(recipe, len(truth), len(chosen))),
+        *(len(truth), len(chosen), minutes),
     )
     generator = fit(truth, work / "generator", recipe)
     held_out = cross_validate(truth, work / "folds", recipe)
