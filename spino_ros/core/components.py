@@ -27,7 +27,8 @@ def fuse_maps(
     fused = np.where(outlined, drawn, fused)
     instances = np.where(instances, instances + len(classes), outlined)
     # A background is void and has its probability. What is void from doubt has none.
-    confidence = _probability(maps, np.where(labels == len(card.labels), labels, fused))
+    background = (labels == len(card.labels)) & card.background
+    confidence = _probability(maps, np.where(background, labels, fused))
     return fused, instances, (confidence * 255).round().astype(np.uint8)
 
 

@@ -80,11 +80,8 @@ def _judge(
     box = slice(max(0, top - 1), top + height + 1), slice(max(0, left - 1), left + width + 1)
     inside = mask[box].copy()
     around = (cv2.dilate(inside.view(np.uint8), np.ones((3, 3))) > 0) & ~inside
-    purity, large = (
-        thing[box][inside].mean(),
-        inside.sum() >= card.thresholds.thing_area * mask.size,
-    )
-    if purity < LEAST_THING or not large or not around.any():
+    purity, least = thing[box][inside].mean(), card.thresholds.thing_area * mask.size
+    if purity < LEAST_THING or inside.sum() < least or not around.any():
         return Outline(0, VOID, box, inside)
     votes = maps[:-1, box[0], box[1]].mean((1, 2), where=inside) * card.things
     edge = np.maximum(maps[-1][box][around], 1 - thing[box][around]).mean()
