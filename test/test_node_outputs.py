@@ -85,7 +85,7 @@ def test_a_static_mask_and_mask_classes(rig, toy, tmp_path):
         model=toy,
         image="cam/image_raw",
         static_mask=save(tmp_path / "m.png", bonnet),
-        mask_classes=["grass"],
+        mask_classes=["Grass"],
     )
     inboxes = rig.listen("semantic"), rig.listen("mask")
     semantic, mask = map(pixels, rig.ask(rig.camera(), frame(scene(0).frame.rgb), *inboxes))

@@ -1,11 +1,17 @@
 """The classes that a dataset or a model knows."""
 
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 from spino_ros.core.errors import SpinoError
 
 VOID = 255
 """The class index of a pixel that has no class."""
+
+
+def folded(name: str) -> str:
+    """Names that differ only in letter case or spacing are one class."""
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 @dataclass(frozen=True)
@@ -47,13 +53,18 @@ class LabelSpace:
     def things(self) -> list[bool]:
         return [category.is_thing for category in self.classes]
 
+    def __contains__(self, name: str) -> bool:
+        return folded(name) in map(folded, self.names)
+
     def index(self, name: str) -> int:
-        if name not in self.names:
+        """The class that is spelt so, or else the first that is spelt alike."""
+        if name not in self:
             raise SpinoError(f"There is no class {name!r}: use one of {', '.join(self.names)}.")
-        return self.names.index(name)
+        alike = [folded(own) for own in self.names].index(folded(name))
+        return self.names.index(name) if name in self.names else alike
 
     def joined(self, other: "LabelSpace") -> "LabelSpace":
         """These classes, and after them those of `other` whose names are new."""
-        new = [category for category in other.classes if category.name not in self.names]
+        new = [category for category in other.classes if category.name not in self]
         first = max(category.id for category in self.classes) + 1
         return LabelSpace(self.classes + tuple(replace(c, id=first + i) for i, c in enumerate(new)))

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
-from unicodedata import normalize
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.labels import LabelSpace
+from spino_ros.core.labels import LabelSpace, folded
 from spino_ros.data.documents import read_text
 from spino_ros.data.files import write_file
 
@@ -31,11 +30,6 @@ class Hint(NamedTuple):
     color: Color | None = None
     into: str | None = None
     """Another class that its shapes count as, or `IGNORE`."""
-
-
-def folded(name: str) -> str:
-    """Names that differ only in letter case or spacing are one class."""
-    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def hints_of(labels: LabelSpace) -> list[Hint]:

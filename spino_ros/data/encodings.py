@@ -51,12 +51,19 @@ class RawImage(Protocol):
     data: Any
 
 
+def decode_message(message: Any) -> np.ndarray:
+    """RGB from an Image or a CompressedImage."""
+    if hasattr(message, "encoding"):
+        return decode_image(message)
+    return decode_compressed(message.data, message.format)
+
+
 def decode_image(image: RawImage) -> np.ndarray:
     """(height, width, 3) uint8 RGB, which may share the message's memory."""
     encoding = image.encoding.lower()
     if encoding in INTERLEAVED:
         kind, channels, conversion = INTERLEAVED[encoding]
-        pixels = to_bytes(_view(image, kind, channels))
+        pixels = _to_bytes(_view(image, kind, channels))
         if encoding.startswith("bayer") and min(image.height, image.width) < 3:
             raise _fault(image, "is too small to hold a Bayer pattern")
         return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
@@ -75,20 +82,28 @@ def decode_image(image: RawImage) -> np.ndarray:
 
 def decode_compressed(data: Any, format_text: str = "") -> np.ndarray:
     """RGB from a JPEG, PNG or the like. Only a Bayer mosaic needs the message's unreliable text."""
-    payload = np.frombuffer(data, np.uint8)
-    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
-    try:
-        bgr = cv2.imdecode(payload, flags)
-    except cv2.error:  # empty, or larger than OpenCV allows
-        bgr = None
-    if bgr is None or bgr.dtype.kind != "u" or bgr.size > 3 * MAX_PIXELS:
+    rgb = decompress(data, cv2.IMREAD_IGNORE_ORIENTATION)
+    if rgb is None or rgb.size > 3 * MAX_PIXELS:
         raise SpinoError(
             f"A compressed image is not a whole JPEG or PNG of at most {MAX_PIXELS} pixels: "
             "check the camera's driver, or use its raw topic."
         )
     if mosaic := re.fullmatch(rf"bayer_({'|'.join(BAYER)})\d+; png compressed\s*", format_text):
-        return cv2.cvtColor(to_bytes(bgr)[..., 0], BAYER[mosaic[1]])
-    return cv2.cvtColor(to_bytes(bgr), cv2.COLOR_BGR2RGB)
+        return cv2.cvtColor(rgb[..., 0], BAYER[mosaic[1]])
+    return rgb
+
+
+def decompress(data: Any, flags: int = 0) -> np.ndarray | None:
+    """RGB from the bytes of a picture file, or None if OpenCV cannot read them as 8 or 16 bits."""
+    try:
+        bgr = cv2.imdecode(
+            np.frombuffer(data, np.uint8), flags | cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+        )
+    except cv2.error:  # empty, or larger than OpenCV allows
+        return None
+    if bgr is None or bgr.dtype not in (np.uint8, np.uint16):
+        return None
+    return cv2.cvtColor(_to_bytes(bgr), cv2.COLOR_BGR2RGB)
 
 
 def decode_depth(image: RawImage) -> np.ndarray:
@@ -113,7 +128,7 @@ def _view(image: RawImage, kind: str, channels: int, planes: float = 1) -> np.nd
     return np.ascontiguousarray(table[:, :row_bytes]).view(dtype).reshape(rows, -1, channels)
 
 
-def to_bytes(pixels: np.ndarray) -> np.ndarray:
+def _to_bytes(pixels: np.ndarray) -> np.ndarray:
     """Sensors of 10 and 12 bits fill only the low end of 16, and would look black."""
     if pixels.dtype.itemsize == 1:
         return pixels

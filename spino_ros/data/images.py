@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.data.encodings import MAX_PIXELS, to_bytes
+from spino_ros.data.encodings import MAX_PIXELS, decompress
 from spino_ros.data.files import write_file
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -30,10 +30,9 @@ def read_image(path: Path) -> np.ndarray:
 def decode_picture(data: bytes, name: object) -> np.ndarray:
     """As `read_image`, from a file's bytes."""
     with opened_picture(data, name):
-        bgr = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-        if bgr is None or bgr.dtype not in (np.uint8, np.uint16):
+        if (rgb := decompress(data)) is None:
             raise ValueError("OpenCV cannot decode it")
-    return cv2.cvtColor(to_bytes(bgr), cv2.COLOR_BGR2RGB)
+    return rgb
 
 
 @contextmanager

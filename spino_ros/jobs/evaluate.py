@@ -11,7 +11,6 @@ from spino_ros.core.labels import LabelSpace
 from spino_ros.core.metrics import Scores
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.core.progress import progress
-from spino_ros.data.classes import folded
 from spino_ros.data.dataset import INDEX, Dataset
 from spino_ros.jobs.importing.convert import open_labels
 from spino_ros.runtime.segmenter import Segmenter
@@ -33,10 +32,7 @@ def evaluate(
         known, predict = segmenter.labels, lambda frame: segmenter(frame.rgb)
 
     truth = open_labels(labels, known)
-    spelt = {folded(name): name for name in truth.labels.names}
-    names = [n if n in truth.labels.names else spelt.get(folded(n), n) for n in known.names]
-    known = LabelSpace(tuple(replace(c, name=n) for c, n in zip(known.classes, names, strict=True)))
-    if not set(known.names) & set(truth.labels.names):
+    if not any(name in truth.labels for name in known.names):
         raise SpinoError(f"{subject} and the labels share no class name: name the classes alike.")
     # A class that the labels lack is scored like one that they never show.
     space = truth.labels.joined(known)

@@ -15,7 +15,6 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Frame
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.progress import progress
-from spino_ros.data.classes import folded
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.files import Names, claim, digest, require_empty
 from spino_ros.data.images import write_image
@@ -92,12 +91,11 @@ def _new_classes(card: ModelCard, truth: Dataset) -> list[int]:
         np.maximum.at(largest, labels, areas / found.ids.size)
     if not (drawn := np.flatnonzero(largest).tolist()):
         raise SpinoError("The examples' masks are empty: draw every instance of the new class.")
-    known = set(map(folded, card.classes.names))
     for label, name in enumerate(truth.labels.names):
         if label not in drawn:
-            if folded(name) not in known:
+            if name not in card.classes:
                 log.warning("%s is not taught, since its masks are empty: draw it.", name)
-        elif folded(name) in known:
+        elif name in card.classes:
             raise SpinoError(
                 f"The model knows {name!r} already: draw only new classes, or rename this one. "
                 "To teach a class anew, start from the model before it."

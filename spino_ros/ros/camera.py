@@ -18,7 +18,7 @@ from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.core.resize import Size
 from spino_ros.core.tracking import Tracker
-from spino_ros.data.encodings import decode_compressed, decode_image
+from spino_ros.data.encodings import decode_message
 from spino_ros.data.topics import COMPRESSED, is_rectified, sibling
 from spino_ros.ros.follower import Follower
 from spino_ros.ros.messages import seconds_of
@@ -98,9 +98,7 @@ class Camera:
     def decode(self, arrival: Arrival) -> np.ndarray | None:
         """The picture, or None for a bad frame."""
         with self._complaining():
-            message = arrival.message
-            raw = isinstance(message, Image)
-            return decode_image(message) if raw else decode_compressed(message.data, message.format)
+            return decode_message(arrival.message)
         self.traffic.bad += 1
         return None
 

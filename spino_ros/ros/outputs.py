@@ -14,7 +14,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 
 from spino_ros.core.draw import colorize, overlay
-from spino_ros.core.labels import LabelSpace
+from spino_ros.core.labels import LabelSpace, folded
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.ros.messages import image_message, jpeg_message
 from spino_ros.ros.settings import Settings
@@ -46,8 +46,8 @@ class Result:
         return overlay(self.rgb, self.color)
 
     def mask(self) -> np.ndarray:
-        names = self.settings.mask_classes
-        chosen = [c.name in names if names else c.is_thing for c in self.labels.classes]
+        names = set(map(folded, self.settings.mask_classes))
+        chosen = [folded(c.name) in names if names else c.is_thing for c in self.labels.classes]
         return self.panoptic.paint(
             [255 * chosen[s.label] for s in self.panoptic.segments], 0, np.uint8
         )

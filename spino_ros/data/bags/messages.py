@@ -10,7 +10,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.data.encodings import decode_compressed, decode_image
+from spino_ros.data.encodings import decode_message
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
@@ -51,9 +51,7 @@ class Entry(NamedTuple):
             message = typestore().deserialize_cdr(self.cdr(), self.kind)
         except (SerdeError, AssertionError) as error:
             raise self._damaged() from error
-        if self.kind == IMAGE:
-            return decode_image(message)
-        return decode_compressed(message.data, message.format)
+        return decode_message(message)
 
     def _damaged(self) -> SpinoError:
         return SpinoError(f"A message on {self.topic} is no whole {self.kind}: record it again.")

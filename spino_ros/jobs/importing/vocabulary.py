@@ -11,10 +11,10 @@ import numpy as np
 
 from spino_ros.core.draw import distinct_color
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.labels import Category, LabelSpace
+from spino_ros.core.labels import Category, LabelSpace, folded
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.data import exports
-from spino_ros.data.classes import IGNORE, Hint, folded, read_classes
+from spino_ros.data.classes import IGNORE, Hint, read_classes
 from spino_ros.data.exports.shapes import Drawing, patches
 
 log = logging.getLogger(__name__)
