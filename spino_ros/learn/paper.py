@@ -23,7 +23,7 @@ from spino_ros.learn.views import View, Viewer, ViewStream
 from spino_ros.nets.adapter import STRIDE
 from spino_ros.nets.fusion import split_heads
 from spino_ros.nets.network import Network
-from spino_ros.nets.paper.generator import BOUNDARY_UPSAMPLING
+from spino_ros.nets.paper.generator import UPSAMPLING
 
 JITTER = 0.2
 SEMANTIC_CROP, BOUNDARY_CROP = 0.2, 0.4  # the least share of the frame's area
@@ -36,10 +36,10 @@ def generator_lessons(
 ) -> list[Lesson]:
     """The two heads learn one after the other, each from crops of its own."""
     size, cell = network.card.input_size(samples[0].frame.size), stage.architecture.cell
-    cells = size[0] // cell * BOUNDARY_UPSAMPLING, size[1] // cell * BOUNDARY_UPSAMPLING
+    cells = size[0] // cell * UPSAMPLING, size[1] // cell * UPSAMPLING
 
     def classes(truth: Panoptic) -> dict[str, np.ndarray]:
-        return {"label": truth.semantic(), "weight": np.ones(size, np.float16)}
+        return {"label": resized(truth, cells).semantic(), "weight": np.ones(cells, np.float16)}
 
     def borders(truth: Panoptic) -> dict[str, np.ndarray]:
         return boundary_targets(small := resized(truth, cells)) | {"known": small.ids > 0}

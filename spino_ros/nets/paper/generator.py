@@ -1,5 +1,6 @@
 """The paper's label generator: two per-pixel MLPs on upsampled tokens, run on tiles."""
 
+import math
 from itertools import pairwise, product
 
 import torch
@@ -10,19 +11,19 @@ from spino_ros.core.card import ModelCard
 from spino_ros.nets.generator import fuse
 from spino_ros.nets.network import Network, Outputs
 
-BOUNDARY_UPSAMPLING = 4
+UPSAMPLING = 4
+"""The points along a token that the heads learn on, and that the boundary head always reads."""
 
 
 class PixelMlp(nn.Module):
-    def __init__(self, widths: tuple[int, ...], upsampling: int) -> None:
+    def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
-        self.upsampling = upsampling
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(widths))
 
-    def forward(self, image: Tensor, features: Tensor) -> Tensor:
+    def forward(self, image: Tensor, features: Tensor, upsampling: int = UPSAMPLING) -> Tensor:
         """The first layer commutes with the upsampling, so it runs on the few tokens."""
         state = self.layers[0](features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-        state = F.interpolate(state, None, self.upsampling, "bilinear").permute(0, 2, 3, 1)
+        state = F.interpolate(state, None, upsampling, "bilinear").permute(0, 2, 3, 1)
         for layer in list(self.layers)[1:]:
             state = layer(state.relu_())
         return state.permute(0, 3, 1, 2).float()
@@ -34,8 +35,8 @@ class PaperGenerator(Network):
     def __init__(self, card: ModelCard) -> None:
         super().__init__(card)
         channels, hidden = self.backbone.channels, card.architecture.widths
-        semantic = PixelMlp((channels, *hidden, len(card.things)), card.architecture.cell)
-        boundary = PixelMlp((channels, *(2 * width for width in hidden), 1), BOUNDARY_UPSAMPLING)
+        semantic = PixelMlp((channels, *hidden, len(card.things)))
+        boundary = PixelMlp((channels, *(2 * width for width in hidden), 1))
         self.adapter = nn.ModuleDict({"semantic": semantic, "boundary": boundary})
 
     def forward(self, pixels: Tensor) -> Outputs:
@@ -48,7 +49,8 @@ class PaperGenerator(Network):
                 tile = F.interpolate(part, image.shape[2:], mode="bilinear")
                 features = self.backbone.quickly(tile)
                 if count in settings.tiles:
-                    found = _shrunk(semantic(tile, features).softmax(1), part)
+                    each_pixel = math.ceil(settings.cell / count)
+                    found = _shrunk(semantic(tile, features, each_pixel).softmax(1), part)
                     maps[:-1, rows, columns] += found / len(settings.tiles)
                 if count in settings.boundary_tiles:
                     found = _shrunk(boundary(tile, features).sigmoid(), part)
