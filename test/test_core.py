@@ -72,7 +72,8 @@ def test_the_papers_size_rules(classes, boundary, instances):
     labels, edges = (np.array([list(map(int, text))], np.uint8) for text in (classes, boundary))
     shape = Architecture("dino", (1,), 16, (8, 8, 8), 1)
     card = ModelCard("generator", LABELS, 9, shape, Thresholds(3 / 12, 0, 0.5, 0.5, 0.5))
-    fused, found = fuse_components(labels, np.ones((1, 12)), edges, card)
+    maps = np.concatenate([np.ones((len(LABELS), 1, 12)), edges[None]])
+    fused, found = fuse_components(labels, maps, card)
     assert "".join(map(str, found[0])) == instances
     assert np.array_equal(fused == VOID, (labels >= BALL) & (found == 0))
 

@@ -7,6 +7,7 @@ from scipy import ndimage
 from spino_ros.core.card import ModelCard
 from spino_ros.core.labels import VOID
 from spino_ros.core.outlines import Ask, outline_things
+from spino_ros.core.overruling import overrule
 
 FRINGE = 0.01  # of the root of the frame's area
 LEAST_BEHIND = 0.1  # the probability from which stuff takes over a fringe
@@ -17,19 +18,27 @@ def fuse_maps(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Class, instance and confidence, from each class's probability and then a boundary's."""
     labels = maps[:-1].argmax(0).astype(np.uint8)
-    outlined, classes = outline_things(maps, ask, card) if ask else (np.zeros_like(labels), [])
+    fused, instances = fuse_components(labels, maps, card)
+    if ask:
+        outlined, classes = overrule(*outline_things(maps, ask, card), instances, labels, maps)
+        fused, instances = _around(outlined, classes, labels, maps, card)
+    # A background is void and has its probability. What is void from doubt has none.
+    background = (labels == len(card.labels)) & card.background
+    confidence = _probability(maps, np.where(background, labels, fused))
+    return fused, instances, (confidence * 255).round().astype(np.uint8)
+
+
+def _around(
+    outlined: np.ndarray, classes: list[int], labels: np.ndarray, maps: np.ndarray, card: ModelCard
+) -> tuple[np.ndarray, np.ndarray]:
+    """The outlines, and the components of what they leave. Their fringes change in `labels`."""
     drawn = np.array([VOID, *classes], np.uint8)[outlined]
     fringe = _fringe(labels, drawn)
     behind = maps[:-1, fringe] * ~np.array(card.things)[:, None]
     labels[fringe] = np.where(behind.max(0) >= LEAST_BEHIND, behind.argmax(0), VOID)
     labels[outlined > 0] = VOID
-    fused, instances = fuse_components(labels, _probability(maps, labels), maps[-1], card)
-    fused = np.where(outlined, drawn, fused)
-    instances = np.where(instances, instances + len(classes), outlined)
-    # A background is void and has its probability. What is void from doubt has none.
-    background = (labels == len(card.labels)) & card.background
-    confidence = _probability(maps, np.where(background, labels, fused))
-    return fused, instances, (confidence * 255).round().astype(np.uint8)
+    fused, instances = fuse_components(labels, maps, card)
+    return np.where(outlined, drawn, fused), np.where(instances, instances + len(classes), outlined)
 
 
 def _fringe(labels: np.ndarray, drawn: np.ndarray) -> np.ndarray:
@@ -64,12 +73,13 @@ def split_blob(blob: np.ndarray, boundary: np.ndarray, least: float) -> np.ndarr
 
 
 def fuse_components(
-    labels: np.ndarray, certainty: np.ndarray, boundary: np.ndarray, card: ModelCard
+    labels: np.ndarray, maps: np.ndarray, card: ModelCard
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Class and instance maps, from (h, w) maps of class, its probability, and the boundary's.
+    """Class and instance maps, from a map of classes and the probabilities of `fuse_maps`.
 
     Segments that are too small or too uncertain become void.
     """
+    certainty, boundary = _probability(maps, labels), maps[-1]
     fused = np.full_like(labels, VOID)
     instances = np.zeros(labels.shape, np.int32)
     limits, areas, count = card.thresholds, card.least_areas(), 0
