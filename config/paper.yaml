@@ -20,6 +20,7 @@ generator:
   steps: 500
   batch: 1
   views: 500
+  optimizer: adam
   learning_rate: 0.001
   weight_decay: 0
   warm_up: 0
@@ -38,6 +39,7 @@ student:
     thing_score: 0
     stuff_score: 0
     split: 0.1
+  optimizer: adam
   learning_rate: 0.0001
   weight_decay: 0
   warm_up: 0

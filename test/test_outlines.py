@@ -11,6 +11,8 @@ from spino_ros.core import outlines
 from spino_ros.core.card import Architecture, ModelCard, Thresholds
 from spino_ros.core.components import fuse_maps
 from spino_ros.core.labels import VOID
+from spino_ros.data.dataset import Dataset
+from spino_ros.learn import recipe
 from spino_ros.nets import outliner
 from spino_ros.runtime.model import Model
 
@@ -72,6 +74,22 @@ def test_a_thing_has_one_class_and_its_blur_goes_to_the_stuff_behind():
     assert np.array_equal(label, np.where(whole, BOX, GRASS))
 
 
+def test_a_thing_that_is_outlined_in_parts_stays_whole():
+    whole, wheels = patch(20, 120), (patch(20, 55), patch(85, 120))
+    ask = answering(*((wheel, 0.9) for wheel in wheels))
+    label, found, _ = fuse_maps(seen((BOX, whole), boundary=whole), CARD, ask)
+    assert np.array_equal(label == BOX, whole)
+    assert len(np.unique(found[whole])) == 1
+
+
+def test_a_clear_boundary_takes_a_thing_out_of_another_class_s_outline():
+    rider, bike = patch(20, 80), patch(80, 100)
+    maps = seen((BOX, rider), (BALL, bike))
+    maps[-1] = 0.8 * patch(78, 82)
+    label, _, _ = fuse_maps(maps, CARD, answering((rider | bike, 0.9)))
+    assert np.array_equal(label, np.select([rider, bike], [BOX, BALL], GRASS))
+
+
 def test_a_thing_without_a_good_mask_is_still_found():
     outlined, missed = patch(20, 60), patch(120, 160)
     ask = answering((outlined, 0.9), (missed, 0.1))
@@ -122,11 +140,13 @@ def test_sam_draws_a_generators_things_to_the_pixel(toy, tmp_path):
     assert same_segments(found, sample.panoptic) > 0.95
 
 
-def test_only_the_default_outliner_may_be_missing(toy, tmp_path, monkeypatch, caplog):
-    absent = str(tmp_path / "absent")
-    model = with_outliner(toy, tmp_path / "generator", absent)
+def test_only_the_default_outliner_may_be_missing(world, tmp_path, monkeypatch, caplog):
+    absent, labels = str(tmp_path / "absent"), Dataset(world / "labels")
+    file = tmp_path / "recipe.yaml"
+    file.write_text(f"generator:\n  architecture:\n    outliner: {absent}")
+    asked = recipe.Recipe.load(file)
     with pytest.raises(SpinoError, match=r"The outliner .*absent cannot be loaded"):
-        Segmenter(model)
-    monkeypatch.setattr(outliner, "SAM", absent)
-    assert same_segments(Segmenter(model)(scene(50).frame.rgb), scene(50).panoptic) > 0.9
+        asked.plan("generator", labels)
+    monkeypatch.setattr(recipe, "SAM", absent)
+    assert asked.plan("generator", labels)[0].architecture.outliner is None
     assert "cannot be downloaded" in caplog.text

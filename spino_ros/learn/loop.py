@@ -21,8 +21,10 @@ from spino_ros.core.progress import progress
 from spino_ros.core.team import Team, wait_until
 from spino_ros.data.files import atomic
 from spino_ros.learn.losses import Targets
+from spino_ros.learn.muon import Muon
 from spino_ros.learn.recipe import Schedule
 from spino_ros.learn.views import View
+from spino_ros.nets.adapter import hidden_weights
 from spino_ros.nets.backbone import Backbone, best_device, fastest_dtype
 from spino_ros.nets.network import Network
 from spino_ros.nets.weights import save_weights
@@ -102,8 +104,8 @@ def run_lesson(network: Network, lesson: Lesson, checkpoint: Path, seed: int) ->
     """Gives the loss of every step."""
     fabric, stage, slots = launched(), lesson.stage, Team.here().slots(lesson.stage.batch)
     module = lesson.module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    adamw = torch.optim.AdamW(module.parameters(), weight_decay=stage.weight_decay, fused=True)
-    model, optimizer = fabric.setup(module, adamw)
+    hidden = hidden_weights(module) if stage.optimizer == "muon" else []
+    model, optimizer = fabric.setup(module, Muon(module.parameters(), hidden, stage.weight_decay))
     state = {"module": model, "optimizer": optimizer}
     losses: list[float] = []
     if checkpoint.exists():
@@ -123,7 +125,7 @@ def run_lesson(network: Network, lesson: Lesson, checkpoint: Path, seed: int) ->
         if not math.isfinite(losses[-1]):
             raise SpinoError(f"Training diverged at step {step}: lower the learning_rate.")
         warmth = min(1, done / stage.warm_up) if stage.warm_up else 1
-        adamw.param_groups[0]["lr"] = (
+        optimizer.param_groups[0]["lr"] = (
             stage.learning_rate * warmth * math.cos(math.pi * done / 2) ** 2
         )
         optimizer.zero_grad()

@@ -11,6 +11,7 @@ from spino_ros.nets.fusion import split_heads
 
 HARDEST = 0.2
 PROBE_DECAY = 0.03
+FEW_CELLS = 20  # a class with fewer in a view counts less in its IoU
 
 Targets = Mapping[str, Tensor]
 
@@ -26,6 +27,19 @@ def semantic_loss(logits: Tensor, targets: Targets, plain: float = 1) -> Tensor:
     labelled = int((label != VOID).sum())
     hardest = losses.topk(max(1, int(HARDEST * labelled)), sorted=False).values
     return hardest.mean() / (1 + plain) + plain * losses.sum() / max(1, labelled)
+
+
+def overlap_loss(logits: Tensor, targets: Targets) -> Tensor:
+    """One less the soft IoU of each class in each view. As in PQ, a pole counts like the road."""
+    label = targets["label"].long().flatten(1)
+    known = (label != VOID).to(logits)
+    label = label * known.long()
+    found = logits.flatten(2).softmax(1) * known[:, None]
+    claimed, right = found.sum(2), found.gather(1, label[:, None])[:, 0]
+    shared, true = (torch.zeros_like(claimed).scatter_add(1, label, v) for v in (right, known))
+    weight = true / (true + FEW_CELLS)
+    misses = 1 - shared / (claimed + true - shared + 1)
+    return (misses * weight).sum() / weight.sum().clamp(min=1)
 
 
 def probe_loss(logits: Tensor, class_weights: Tensor, targets: Targets) -> Tensor:
@@ -48,9 +62,8 @@ def generator_loss(
         outputs[:, -1], targets["boundary"].float(), weight, reduction="sum"
     )
     probe = probe_loss(probed, probe_weights, targets) + PROBE_DECAY * probe_size
-    return (
-        semantic_loss(outputs[:, :-1], targets) + probe + 2 * boundary / weight.sum().clamp(min=100)
-    )
+    classes = semantic_loss(outputs[:, :-1], targets) + overlap_loss(outputs[:, :-1], targets)
+    return classes + probe + 2 * boundary / weight.sum().clamp(min=100)
 
 
 def student_loss(outputs: Tensor, targets: Targets) -> Tensor:
@@ -67,4 +80,4 @@ def student_loss(outputs: Tensor, targets: Targets) -> Tensor:
     error = (offset - targets["offset"]).abs().sum(1) / (side + 2)
     error = error + 0.5 * (log_side - torch.log(side)).abs()
     shape_loss = (error * weight).sum() / weight.sum().clamp(min=10)
-    return semantic_loss(logits, targets) + centre_loss + shape_loss
+    return semantic_loss(logits, targets) + overlap_loss(logits, targets) + centre_loss + shape_loss

@@ -1,7 +1,9 @@
 """The settings of learning. A YAML file may replace any of them."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,12 +21,15 @@ from spino_ros.core.card import (
     Tokens,
 )
 from spino_ros.core.ego import ego_label
+from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Sample
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.documents import check_document, read_document
 from spino_ros.learn.census import Census, as_learned
-from spino_ros.nets.outliner import SAM
+from spino_ros.nets.outliner import SAM, load_outliner
 from spino_ros.runtime.model import share_folder
+
+log = logging.getLogger(__name__)
 
 DINO = "facebook/dinov2-small"
 HELD_PIXELS = 1e8
@@ -38,6 +43,7 @@ class Schedule:
     learning_rate: Annotated[float, Field(gt=0)]
     weight_decay: Share = 0.05
     warm_up: Share = 0.04
+    optimizer: Literal["adam", "muon"] = "adam"
 
 
 @dataclass(frozen=True, config=STRICT, kw_only=True)
@@ -74,10 +80,11 @@ class Recipe:
             DINO, (-4, -2, -1), 16, (32, 96, 256), 1, (0.2, 0.35, 0.6, 1.0), outliner=SAM
         ),
         thresholds=Thresholds(1.2e-4, 5e-4, 0.5, 0.5, split=0.45, typical_area=0.2),
-        steps=1500,
+        steps=1000,
         batch=4,
-        views=1200,
-        learning_rate=2e-3,
+        views=900,
+        optimizer="muon",
+        learning_rate=6e-3,
         augment=("flip", "crop", "paste", "jitter"),
         balance=0,
     )
@@ -85,10 +92,11 @@ class Recipe:
         tokens=550,
         architecture=Architecture(DINO, (-10, -7, -4, -1), 32, (32, 64, 128, 192), 3),
         thresholds=Thresholds(1.2e-4, 1e-3, 0.6, 0.7, split=0.15, typical_area=0.2),
-        steps=4500,
+        steps=2400,
         batch=4,
-        views=4000,
-        learning_rate=3e-3,
+        views=2000,
+        optimizer="muon",
+        learning_rate=6e-3,
         augment=("flip", "crop", "paste", "jitter", "damage"),
         balance=0.2,
     )
@@ -101,7 +109,7 @@ class Recipe:
     """The share of a view that a student's step trains on. Less is faster."""
     unlabelled: Literal["auto", "void", "background"] = "auto"
     """`auto` learns unlabelled pixels as background where the classes cannot fill a picture."""
-    frames: Count = 300
+    frames: Count = 200
     """The most frames that `learn` pseudo-labels."""
     seed: Annotated[int, Field(ge=0)] = 0
 
@@ -128,6 +136,8 @@ class Recipe:
             recipe |= {"decoder": asdict(self.decoder), "window": self.window}
             recipe["mixed_batches"] = self.mixed_batches
         parts = {key: recipe.pop(key) for key in ("tokens", "architecture", "thresholds")}
+        if (name := stage.architecture.outliner) and not (any(labels.things) and _at_hand(name)):
+            parts["architecture"]["outliner"] = None
         scene = [thing for label, thing in enumerate(labels.things) if label != ego_label(labels)]
         incomplete = all(scene) or len(scene) == 1
         background = incomplete if self.unlabelled == "auto" else self.unlabelled == "background"
@@ -139,6 +149,19 @@ class Recipe:
         shares = tuple(census.shares.round(4).tolist())
         card = replace(card, areas=census.areas, thicknesses=census.thicknesses, shares=shares)
         return card, samples, census
+
+
+@cache
+def _at_hand(outliner: str) -> bool:
+    """The default may be missing, so that an offline machine can learn with the backbone alone."""
+    try:
+        load_outliner(outliner)
+    except SpinoError:
+        if outliner != SAM:
+            raise
+        log.warning("%s cannot be downloaded, so more things will be merged or missed.", outliner)
+        return False
+    return True
 
 
 def _merge(base: Any, change: Any) -> Any:

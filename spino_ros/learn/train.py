@@ -44,7 +44,7 @@ VIEWS: dict[tuple[Size | None, float], float] = {
 """Shares of the steps, by shape and multiple of the token budget. None is the user's camera."""
 ZOOMS = {(0.9, 1.35): 0.72, (1.35, 2): 0.14, (2, 5): 0.14}
 """Shares of the views, by multiple of the scale at which the frame just fills the view."""
-KEPT = 0.15  # of the views are in memory at a time
+KEPT = 600  # views are in memory at a time
 
 
 def train(
@@ -98,7 +98,8 @@ def _lesson(
         size = network.card.input_size(shape or camera, max(4, round(multiple * stage.tokens)))
         count = round(stage.views * share * true_slots.count(true) / stage.batch)
         seed = [recipe.seed, kind, int(true), team.rank]
-        return ViewStream(truth if true else guesses, viewer, size, count, seed, KEPT)
+        kept = min(1, KEPT / stage.views)
+        return ViewStream(truth if true else guesses, viewer, size, count, seed, kept)
 
     def draw(step: int, slot: int, rng: Generator) -> View:
         kind = np.random.default_rng([recipe.seed, step]).choice(len(mix), p=[*mix.values()])

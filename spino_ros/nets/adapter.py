@@ -24,6 +24,16 @@ def convolution(
     )
 
 
+def hidden_weights(module: nn.Module) -> list[Tensor]:
+    """Those of each `convolution`. The batch norm after it makes up for their size."""
+    return [
+        layer.weight
+        for block in module.modules()
+        for layer, after in pairwise(block.children())
+        if isinstance(layer, nn.Conv2d) and isinstance(after, nn.BatchNorm2d)
+    ]
+
+
 class Adapter(nn.Module):
     """Brings the tokens down to stride 4, with edges from a thin branch on the pixels."""
 

@@ -52,7 +52,7 @@ class Generator(Network):
     def __init__(self, card: ModelCard) -> None:
         super().__init__(card)
         self.adapter, name = Heads(self.backbone, card), card.architecture.outliner
-        self.outliner = load_outliner(name) if name and any(card.things) else None
+        self.outliner = load_outliner(name) if name else None
 
     def forward(self, pixels: Tensor) -> Outputs:
         passes = [self.scan(pixels, scale) for scale in self.card.architecture.scales]

@@ -1,6 +1,5 @@
 """SAM 2, which gives the masks of whatever lies under a point. It stays in float32."""
 
-import logging
 from collections.abc import Iterable
 from functools import cache
 
@@ -10,11 +9,8 @@ import transformers
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from spino_ros.core.errors import SpinoError
 from spino_ros.core.outlines import Ask
 from spino_ros.nets.pretrained import MEAN, STD, pretrained
-
-log = logging.getLogger(__name__)
 
 SAM = "facebook/sam2.1-hiera-tiny"
 
@@ -44,13 +40,4 @@ class Outliner(nn.Module):
         return ask
 
 
-@cache
-def load_outliner(name: str) -> Outliner | None:
-    """An offline machine that has the backbone alone can still learn."""
-    try:
-        return Outliner(name)
-    except SpinoError:
-        if name != SAM:
-            raise
-    log.warning("%s cannot be downloaded, so more things will be merged or missed.", name)
-    return None
+load_outliner = cache(Outliner)

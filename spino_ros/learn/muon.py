@@ -1,0 +1,48 @@
+"""Muon (Jordan et al., 2024): momentum whose singular values are all made about 1.
+
+torch's own takes no convolution, and works in bf16, which most processors only emulate.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+MOMENTUM = 0.9
+QUINTIC, ITERATIONS = (3.4445, -4.7750, 2.0315), 5
+ADAM_SIZE = 0.2  # the root mean square of a step of AdamW, so that one learning rate serves both
+
+
+class Muon(torch.optim.AdamW):
+    """Moves the `hidden` weights by Muon, and all other `parameters` by AdamW."""
+
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], hidden: Iterable[Tensor], weight_decay: float
+    ) -> None:
+        super().__init__(parameters, weight_decay=weight_decay, foreach=True)
+        self._hidden = list(hidden)
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        rate, decay = (self.param_groups[0][key] for key in ("lr", "weight_decay"))
+        for weight in self._hidden:
+            gradient, weight.grad = weight.grad, None  # so that AdamW passes over it
+            assert gradient is not None
+            if not (state := self.state[weight]):  # AdamW loads no state that lacks a step
+                state.update(step=torch.zeros(()), mean=torch.zeros_like(weight))
+            state["mean"].lerp_(gradient, 1 - MOMENTUM)
+            move = orthogonal(gradient.lerp(state["mean"], MOMENTUM).flatten(1))
+            size = rate * ADAM_SIZE * max(move.shape) ** 0.5
+            weight.mul_(1 - rate * decay).sub_(move.reshape(weight.shape), alpha=size)
+        super().step()
+
+
+def orthogonal(matrix: Tensor) -> Tensor:
+    """Near to the closest matrix with orthonormal rows or columns, by Newton-Schulz steps."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonal(matrix.T).T
+    matrix, (linear, cubic, fifth) = matrix / (matrix.norm() + 1e-12), QUINTIC
+    for _ in range(ITERATIONS):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, cubic * gram + fifth * gram @ gram, matrix, beta=linear)
+    return matrix
