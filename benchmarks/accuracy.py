@@ -6,7 +6,6 @@ DATA holds kitti/, nyu/ and labels/roboflow/. Models stay in WORK, so a run resu
 share them. Without names, all experiments run, which takes over a day on two cores.
 """
 
-import json
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,6 +14,7 @@ from shutil import copytree
 
 import cv2
 import numpy as np
+from scoring import stored_scores
 from subsets import write_subset
 
 from spino_ros import Segmenter
@@ -23,7 +23,6 @@ from spino_ros.core.labels import VOID
 from spino_ros.core.process import reuse_memory
 from spino_ros.data.dataset import INDEX, Dataset
 from spino_ros.data.dataset_writer import DatasetWriter
-from spino_ros.jobs.evaluate import evaluate
 from spino_ros.jobs.importing.convert import open_labels
 from spino_ros.learn.fit import fit
 from spino_ros.learn.pipeline import learn
@@ -36,9 +35,7 @@ KITTI, NYU, OURS = DATA / "kitti", DATA / "nyu", Recipe()
 
 
 def score(name: str, model: Path | str, labels: Path) -> None:
-    if not (file := WORK / f"{name}.json").exists():
-        file.write_text(json.dumps(evaluate(model, labels)))
-    found = json.loads(file.read_text())
+    found = stored_scores(WORK / f"{name}.json", model, labels)
     figures = {key: found[key] for key in ("PQ", "mIoU")} | {"things": found["things"]["PQ"] or 0}
     print(f"{name:28}", *(f"{key} {value:.1f}" for key, value in figures.items()), flush=True)
 

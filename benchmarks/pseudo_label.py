@@ -28,7 +28,7 @@ if __name__ == "__main__":
     backbone, tile = Backbone(shape).to(dtype), torch.randn(1, 3, rows, columns, dtype=dtype)
     runs = {("ours", "a frame"): ours, ("paper", "a tile"): lambda _: backbone.quickly(tile)}
     frame, one = turn_about(runs, frames).values()
-    tiles = sum(count**2 for count in {*shape.tiles, *shape.boundary_tiles})
+    tiles = shape.tile_count
     print(
         f"The paper's {tiles} tiles take {tiles * one:.0f} s: {tiles * one / frame:.1f} times ours"
     )

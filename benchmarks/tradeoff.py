@@ -5,18 +5,17 @@ python benchmarks/tradeoff.py KITTI_VAL WORK docs/tradeoff.png
 Scores stay in WORK, so another machine needs only to time.
 """
 
-import json
 import sys
 from itertools import islice
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from scoring import stored_scores
 from turns import turn_about, whole_frame
 
 from spino_ros import Segmenter
 from spino_ros.core.process import reuse_memory
 from spino_ros.data.dataset import Dataset
-from spino_ros.jobs.evaluate import evaluate
 
 CURVES = {
     ("street", "fp32"): (275, 550, 1100, 1650),
@@ -32,13 +31,9 @@ if __name__ == "__main__":
     runs, quality = {}, {}
     for (model, precision), budgets in CURVES.items():
         for tokens in budgets:
-            key, file = (
-                (model, f"{precision} {tokens}"),
-                work / f"{model}-{precision}-{tokens}.json",
-            )
-            if not file.exists():
-                file.write_text(json.dumps(evaluate(model, val, "openvino", tokens, precision)))
-            quality[key] = json.loads(file.read_text())["PQ"]
+            key, file = (model, f"{precision} {tokens}"), f"{model}-{precision}-{tokens}.json"
+            scores = stored_scores(work / file, model, val, "openvino", tokens, precision)
+            quality[key] = scores["PQ"]
             runs[key] = whole_frame(Segmenter.load(model, "openvino", precision, tokens))
     seconds = turn_about(runs, [sample.frame.rgb for sample in islice(Dataset(val), 5)])
     print(*(f"{' '.join(key)}: PQ {value:.1f}" for key, value in quality.items()), sep="\n")

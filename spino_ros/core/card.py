@@ -54,6 +54,11 @@ class Architecture:
         if not (self.blocks and self.scales and self.tiles and self.boundary_tiles):
             raise ValueError("blocks, scales and tiles need at least one entry each")
 
+    @property
+    def tile_count(self) -> int:
+        """The backbone's passes for one frame of the paper's generator."""
+        return sum(count**2 for count in {*self.tiles, *self.boundary_tiles})
+
 
 @dataclass(frozen=True, config=STRICT)
 class Thresholds:

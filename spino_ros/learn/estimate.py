@@ -20,8 +20,8 @@ def estimate_minutes(recipe: Recipe, labelled: int, frames: int, things: bool) -
     """Times each backbone on one window, and scales that to all the tokens of the recipe."""
     generator, student, looks = recipe.generator, recipe.student, recipe.generator.architecture
     if looks.adapter == "paper":
-        tiles = sum(count**2 for count in {*looks.tiles, *looks.boundary_tiles})
-        first = PAPER_GENERATOR * generator.tokens * (4 * generator.views + frames * tiles)
+        passes = 2 * generator.views + frames * looks.tile_count
+        first = PAPER_GENERATOR * generator.tokens * passes
     else:
         steps = GENERATOR_STEP * generator.steps * generator.batch * (1 + FOLDS * SHORTER)
         scanned = (frames + labelled) * generator.tokens * sum(scale**2 for scale in looks.scales)
