@@ -64,6 +64,15 @@ def paper() -> None:
     generator("kitti-paper", KITTI / "shots", KITTI / "val", paper_recipe())
 
 
+def paper_in_part() -> None:
+    """A sixth of the inference: every second frame, with boundaries at the coarsest scale alone."""
+    val = Dataset(KITTI / "val")
+    half = write_subset(val, val.names[::2], WORK / "half")
+    fitted = fit(KITTI / "shots", WORK / "kitti-paper", paper_recipe()).folder
+    altered("half-paper", fitted, half, boundary_tiles=(3,))
+    score("half-ours", fit(KITTI / "shots", WORK / "kitti-0").folder, half)
+
+
 def label_counts() -> None:
     """The ten of `shots` come first, and then the rest of `pool`."""
     pool = Dataset(KITTI / "pool")
@@ -174,8 +183,8 @@ def facades_paper() -> None:
 
 
 EXPERIMENTS = (
-    *(seeds, paper, label_counts, generator_parts, street, other_cameras, calibration),
-    *(student_parts, nyu, nyu_student, facades, facades_paper),
+    *(seeds, paper, paper_in_part, label_counts, generator_parts, street, other_cameras),
+    *(calibration, student_parts, nyu, nyu_student, facades, facades_paper),
 )
 
 if __name__ == "__main__":

@@ -39,6 +39,8 @@ student:
     thing_score: 0
     stuff_score: 0
     split: 0.1
+  steps: 4500
+  views: 4000
   optimizer: adam
   learning_rate: 0.0001
   weight_decay: 0

@@ -31,14 +31,15 @@ def test_only_weights_before_a_batch_norm_are_hidden():
     assert [weight.shape for weight in hidden_weights(network)] == [(4, 3, 3, 3)]
 
 
-def test_the_overlap_loss_counts_a_thin_class_like_a_wide_one_and_ignores_void():
+def test_the_overlap_loss_counts_a_thin_class_like_a_wide_one_and_ignores_doubt():
     label = torch.zeros(1, 400, 100, dtype=torch.uint8)
     label[..., :2], label[..., 90:] = 1, VOID
+    weight = (label != VOID) & (torch.arange(400) < 300)[:, None]
 
     def loss(found):
         logits = 30 * torch.nn.functional.one_hot(found.long(), 3).permute(0, 3, 1, 2).float()
-        return float(overlap_loss(logits, {"label": label}))
+        return float(overlap_loss(logits, {"label": label, "weight": weight}))
 
     assert np.isclose(loss(label.clamp(max=2)), 0, atol=0.01)
-    assert np.isclose(loss(label.clamp(max=1)), 0, atol=0.01)
+    assert np.isclose(loss(label.where(weight, 1)), 0, atol=0.01)
     assert np.isclose(loss(label * 0), 0.5, atol=0.01)

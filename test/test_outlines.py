@@ -13,7 +13,8 @@ from spino_ros.core.components import fuse_maps
 from spino_ros.core.labels import VOID
 from spino_ros.data.dataset import Dataset
 from spino_ros.learn import recipe
-from spino_ros.nets import outliner
+from spino_ros.learn.fit import fit
+from spino_ros.nets import generator, outliner
 from spino_ros.runtime.model import Model
 
 from kit import BALL, BOX, GRASS, LABELS, same_segments, scene
@@ -82,6 +83,13 @@ def test_a_thing_that_is_outlined_in_parts_stays_whole():
     assert len(np.unique(found[whole])) == 1
 
 
+def test_a_row_of_things_stays_apart_though_one_has_no_outline():
+    row = [patch(left, left + 30) for left in range(20, 140, 30)]
+    maps = seen((BOX, patch(20, 140)), boundary=patch(20, 140))
+    _, found, _ = fuse_maps(maps, CARD, answering(*((one, 0.9) for one in row[:3])))
+    assert len({found[one][-1] for one in row} - {0}) == 4
+
+
 def test_a_clear_boundary_takes_a_thing_out_of_another_class_s_outline():
     rider, bike = patch(20, 80), patch(80, 100)
     maps = seen((BOX, rider), (BALL, bike))
@@ -148,5 +156,9 @@ def test_only_the_default_outliner_may_be_missing(world, tmp_path, monkeypatch, 
     with pytest.raises(SpinoError, match=r"The outliner .*absent cannot be loaded"):
         asked.plan("generator", labels)
     monkeypatch.setattr(recipe, "SAM", absent)
-    assert asked.plan("generator", labels)[0].architecture.outliner is None
+    asked = replace(asked, generator=replace(asked.generator, steps=1, views=1))
+    assert fit(labels, tmp_path / "model", asked).card.architecture.outliner is None
     assert "cannot be downloaded" in caplog.text
+    monkeypatch.setattr(recipe, "_at_hand", bool)
+    monkeypatch.setattr(generator, "load_outliner", lambda _: None)
+    assert fit(labels, tmp_path / "model", asked).card.architecture.outliner is None  # resumed

@@ -9,6 +9,7 @@ from scipy import ndimage
 from spino_ros.core.labels import VOID
 
 PART = 0.6  # of an outline lies in the instance that it is a part of
+MOST_PARTS = 2  # more are a crowd
 COVERED = 0.85  # of an instance: outlines that hold as much are things that the heads merged
 SWALLOWED, CLEAR_BOUNDARY = 0.2, 0.6
 
@@ -30,7 +31,7 @@ def overrule(
 
         parts = alike & (shared > PART * areas)
         matched = (alike & (2 * shared > areas + inside.sum() - shared)).any()
-        in_parts = parts.any() and not matched and mass[alike].sum() < COVERED
+        in_parts = 0 < parts.sum() <= MOST_PARTS and not matched and mass[alike].sum() < COVERED
         seam = ndimage.binary_dilation(inside) & ~inside & foreign[under]
         swallowed = mass[alike].sum() < SWALLOWED <= mass[foreign].sum()
         if in_parts or (swallowed and (maps[-1][box][seam] - CLEAR_BOUNDARY).sum() > 0):

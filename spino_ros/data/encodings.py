@@ -82,8 +82,7 @@ def decode_image(image: RawImage) -> np.ndarray:
 
 def decode_compressed(data: Any, format_text: str = "") -> np.ndarray:
     """RGB from a JPEG, PNG or the like. Only a Bayer mosaic needs the message's unreliable text."""
-    rgb = decompress(data, cv2.IMREAD_IGNORE_ORIENTATION)
-    if rgb is None or rgb.size > 3 * MAX_PIXELS:
+    if (rgb := decompress(data, cv2.IMREAD_IGNORE_ORIENTATION)) is None:
         raise SpinoError(
             f"A compressed image is not a whole JPEG or PNG of at most {MAX_PIXELS} pixels: "
             "check the camera's driver, or use its raw topic."
@@ -94,14 +93,14 @@ def decode_compressed(data: Any, format_text: str = "") -> np.ndarray:
 
 
 def decompress(data: Any, flags: int = 0) -> np.ndarray | None:
-    """RGB from the bytes of a picture file, or None if OpenCV cannot read them as 8 or 16 bits."""
+    """RGB from the bytes of a picture file, or None unless they are 8 or 16 bits and few enough."""
     try:
         bgr = cv2.imdecode(
             np.frombuffer(data, np.uint8), flags | cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
         )
     except cv2.error:  # empty, or larger than OpenCV allows
         return None
-    if bgr is None or bgr.dtype not in (np.uint8, np.uint16):
+    if bgr is None or bgr.dtype not in (np.uint8, np.uint16) or bgr.size > 3 * MAX_PIXELS:
         return None
     return cv2.cvtColor(_to_bytes(bgr), cv2.COLOR_BGR2RGB)
 

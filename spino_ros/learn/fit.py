@@ -1,6 +1,7 @@
 """`spino fit`: the label generator, from a few labelled frames."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def fit(labels: Path | Dataset, output: Path, recipe: Recipe | None = None) -> M
     card, samples, census = recipe.plan("generator", dataset)
     torch.manual_seed(recipe.seed)
     network, stage = new_network(card), recipe.generator
-    claim(output, digest(dataset.fingerprint(), card))
+    claim(output, generator_job(dataset, card, stage))
     Model(output, card).write_ego(dataset)
     team = Team.here()
     seed = [recipe.seed, team.rank]
@@ -48,6 +49,11 @@ def fit(labels: Path | Dataset, output: Path, recipe: Recipe | None = None) -> M
         views = window_views(network, samples, census, stage, stage.views // team.size, seed)
         lessons = [generator_lesson(network, census, stage, [views])]
     return optimize(network, lessons, recipe.seed, output)
+
+
+def generator_job(truth: Dataset, card: ModelCard, stage: Stage) -> str:
+    """The same whether or not the outliner is at hand, so that a run resumes either way."""
+    return digest(truth.fingerprint(), replace(card, architecture=stage.architecture))
 
 
 def window_views(

@@ -9,9 +9,9 @@ from spino_ros.core.frame import Sample
 from spino_ros.core.team import Team, wait_until
 from spino_ros.data.dataset import INDEX, Dataset
 from spino_ros.data.dataset_writer import DatasetWriter
-from spino_ros.data.files import claim, digest
+from spino_ros.data.files import claim
 from spino_ros.jobs.spread import evenly
-from spino_ros.learn.fit import generator_lesson, window_views
+from spino_ros.learn.fit import generator_job, generator_lesson, window_views
 from spino_ros.learn.loop import launched, optimize
 from spino_ros.learn.recipe import Recipe
 from spino_ros.nets.backbone import fastest_dtype
@@ -31,7 +31,7 @@ def cross_validate(truth: Dataset, output: Path, recipe: Recipe) -> Dataset | No
     if len(truth) < 2 or stage.architecture.adapter == "paper":
         return None
     card, samples, census = recipe.plan("generator", truth)
-    claim(output, digest(truth.fingerprint(), card))
+    claim(output, generator_job(truth, card, stage))
     if launched().broadcast((output / INDEX).exists()):
         return Dataset(output)
     chosen = evenly(len(truth), MOST_FRAMES)

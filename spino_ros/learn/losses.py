@@ -32,7 +32,7 @@ def semantic_loss(logits: Tensor, targets: Targets, plain: float = 1) -> Tensor:
 def overlap_loss(logits: Tensor, targets: Targets) -> Tensor:
     """One less the soft IoU of each class in each view. As in PQ, a pole counts like the road."""
     label = targets["label"].long().flatten(1)
-    known = (label != VOID).to(logits)
+    known = (targets["weight"].flatten(1) > 0).to(logits)  # neither void nor doubtful
     label = label * known.long()
     found = logits.flatten(2).softmax(1) * known[:, None]
     claimed, right = found.sum(2), found.gather(1, label[:, None])[:, 0]

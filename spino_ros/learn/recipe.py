@@ -69,7 +69,7 @@ class Stage(Schedule):
     """Augmented views over the whole run. Each costs one pass of the backbone."""
     augment: tuple[Literal["flip", "crop", "paste", "jitter", "damage"], ...]
     balance: Share
-    """At 0 every pixel weighs the same in the loss, and at 1 every class."""
+    """At 0 every pixel weighs the same in the cross-entropy, and at 1 every class."""
 
 
 @dataclass(frozen=True, config=STRICT)
