@@ -65,7 +65,7 @@ def paper() -> None:
 
 
 def paper_in_part() -> None:
-    """A sixth of the inference: every second frame, with boundaries at the coarsest scale alone."""
+    """An eighth of the tiles: every second frame, with boundaries at the coarsest scale alone."""
     val = Dataset(KITTI / "val")
     half = write_subset(val, val.names[::2], WORK / "half")
     fitted = fit(KITTI / "shots", WORK / "kitti-paper", paper_recipe()).folder
