@@ -42,6 +42,10 @@ def overlap_loss(logits: Tensor, targets: Targets) -> Tensor:
     return (misses * weight).sum() / weight.sum().clamp(min=1)
 
 
+def class_loss(logits: Tensor, targets: Targets) -> Tensor:
+    return semantic_loss(logits, targets) + overlap_loss(logits, targets)
+
+
 def probe_loss(logits: Tensor, class_weights: Tensor, targets: Targets) -> Tensor:
     """Cross-entropy of each token with all the labelled pixels in it."""
     batch, classes, rows, columns = logits.shape
@@ -62,8 +66,7 @@ def generator_loss(
         outputs[:, -1], targets["boundary"].float(), weight, reduction="sum"
     )
     probe = probe_loss(probed, probe_weights, targets) + PROBE_DECAY * probe_size
-    classes = semantic_loss(outputs[:, :-1], targets) + overlap_loss(outputs[:, :-1], targets)
-    return classes + probe + 2 * boundary / weight.sum().clamp(min=100)
+    return class_loss(outputs[:, :-1], targets) + probe + 2 * boundary / weight.sum().clamp(min=100)
 
 
 def student_loss(outputs: Tensor, targets: Targets) -> Tensor:
@@ -80,4 +83,4 @@ def student_loss(outputs: Tensor, targets: Targets) -> Tensor:
     error = (offset - targets["offset"]).abs().sum(1) / (side + 2)
     error = error + 0.5 * (log_side - torch.log(side)).abs()
     shape_loss = (error * weight).sum() / weight.sum().clamp(min=10)
-    return semantic_loss(logits, targets) + overlap_loss(logits, targets) + centre_loss + shape_loss
+    return class_loss(logits, targets) + centre_loss + shape_loss
