@@ -32,6 +32,7 @@ student:
     adapter: paper
     blocks: [-1]
     cell: 16
+    temperature: 1
   thresholds:
     thing_area: 0
     stuff_area: 0

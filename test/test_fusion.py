@@ -33,10 +33,11 @@ def perfect_heads(truth):
     return torch.cat(parts)[None]
 
 
-def fuse(heads, things=LABELS.things, **fields):
+def fuse(heads, things=LABELS.things, temperature=1, **fields):
     classes = (replace(c, is_thing=t) for c, t in zip(LABELS.classes, things, strict=False))
     limits, labels = Thresholds(1e-3, 1e-3, 0.6, 0.6, 0.2, 0.2), LabelSpace(tuple(classes))
-    card = ModelCard("student", labels, 99, Recipe().student.architecture, limits, **fields)
+    shape = replace(Recipe().student.architecture, temperature=temperature)
+    card = ModelCard("student", labels, 99, shape, limits, **fields)
     label, instance, confidence = Fusion(card)(heads)
     return Panoptic.from_maps(
         label.byte().numpy(), instance.int().numpy(), confidence.numpy(), SIZE
@@ -55,6 +56,16 @@ def test_perfect_heads_give_the_truth_back_and_lose_nothing():
     targets = semantic_targets(truth) | centre_targets(truth)
     batch = {key: torch.tensor(value)[None] for key, value in targets.items()}
     assert student_loss(heads, batch) < 0.01 < student_loss(heads.roll(3, 3), batch)
+
+
+def test_a_temperature_lowers_the_confidence_and_keeps_the_classes():
+    heads = perfect_heads(scene(0, SIZE, TOUCHING).panoptic)
+    heads[:, : len(LABELS)] /= 5
+    plain, cooled = fuse(heads), fuse(heads, temperature=2)
+    assert same_segments(plain, cooled) > 0.999
+    for found, logit in ((plain, 4), (cooled, 2)):
+        expected = 255 / (1 + (len(LABELS) - 1) * np.exp(-logit))
+        assert np.median(found.confidence()) == round(expected)
 
 
 def test_the_majority_decides_a_things_class():

@@ -157,6 +157,7 @@ def test_things_and_an_ego_class_still_get_a_background(tmp_path):
         ("student: {steps: 0}", "student.steps"),
         ("student: {architecture: {widths: [8]}}", "widths needs"),
         ("student: {architecture: {outliner: sam}}", "for the generator"),
+        ("generator: {architecture: {temperature: 2}}", "for the student"),
         ("- 1", "top level"),
         ("a: [", "cannot be read"),
     ],

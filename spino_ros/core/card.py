@@ -47,6 +47,8 @@ class Architecture:
     """The paper's generator cuts each side of a frame into this many tiles, for each head."""
     outliner: str | None = None
     """A SAM 2 model's name or folder, which draws a generator's things. Without, boundaries do."""
+    temperature: Annotated[float, Field(ge=0.1, le=10)] = 1.0
+    """Divides a student's class logits, so that its confidence says how often it is right."""
 
     def __post_init__(self) -> None:
         if self.adapter != "paper" and 2 << len(self.widths) != self.cell:

@@ -4,6 +4,7 @@ import timeit
 from functools import cache
 
 from spino_ros.core.card import Architecture
+from spino_ros.data.dataset import Dataset
 from spino_ros.learn.folds import FOLDS, SHORTER
 from spino_ros.learn.recipe import Recipe
 from spino_ros.nets.backbone import Backbone, best_device, fastest_dtype
@@ -16,7 +17,7 @@ VIEW_SECONDS, FRAME_SECONDS, OTHER_SECONDS = 0.03, 0.3, 120  # the work outside 
 PAPER_GENERATOR, PAPER_STUDENT = 2.5, 12  # the same for the paper's, from their arithmetic
 
 
-def estimate_minutes(recipe: Recipe, labelled: int, frames: int, things: bool) -> float:
+def estimate_minutes(recipe: Recipe, truth: Dataset, frames: int) -> float:
     """Times each backbone on one window, and scales that to all the tokens of the recipe."""
     generator, student, looks = recipe.generator, recipe.student, recipe.generator.architecture
     if looks.adapter == "paper":
@@ -24,9 +25,9 @@ def estimate_minutes(recipe: Recipe, labelled: int, frames: int, things: bool) -
         first = PAPER_GENERATOR * generator.tokens * passes
     else:
         steps = GENERATOR_STEP * generator.steps * generator.batch * (1 + FOLDS * SHORTER)
-        scanned = (frames + labelled) * generator.tokens * sum(scale**2 for scale in looks.scales)
+        scanned = (frames + len(truth)) * generator.tokens * sum(scale**2 for scale in looks.scales)
         first = WINDOW**2 * (generator.views * (1 + SHORTER) + steps) + INFERENCE * scanned
-        first += OUTLINING * (frames + labelled) * bool(things and looks.outliner)
+        first += OUTLINING * (frames + len(truth)) * bool(generator.outliner_for(truth.labels))
     step = (
         PAPER_STUDENT if student.architecture.adapter == "paper" else STUDENT_STEP * recipe.window
     )

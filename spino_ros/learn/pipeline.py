@@ -38,7 +38,7 @@ def learn(
     chosen = spread(frames, recipe.frames, (sample.frame for sample in truth))
     if not chosen:
         raise SpinoError("Every frame of the recording is labelled already: give more frames.")
-    minutes = estimate_minutes(recipe, len(truth), len(chosen), any(truth.labels.things))
+    minutes = estimate_minutes(recipe, truth, len(chosen))
     log.info(
         "Learning from %d labelled frames and %d others takes about %.0f min here, from the start.",
         *(len(truth), len(chosen), minutes),

@@ -23,6 +23,7 @@ from spino_ros.core.card import (
 from spino_ros.core.ego import ego_label
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Sample
+from spino_ros.core.labels import LabelSpace
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.documents import check_document, read_document
 from spino_ros.learn.census import Census, as_learned
@@ -71,6 +72,11 @@ class Stage(Schedule):
     balance: Share
     """At 0 every pixel weighs the same in the cross-entropy, and at 1 every class."""
 
+    def outliner_for(self, labels: LabelSpace) -> str | None:
+        """The outliner that will run: none without things, or where it cannot be had."""
+        name = self.architecture.outliner
+        return name if name and any(labels.things) and _at_hand(name) else None
+
 
 @dataclass(frozen=True, config=STRICT)
 class Recipe:
@@ -90,7 +96,9 @@ class Recipe:
     )
     student: Stage = Stage(
         tokens=550,
-        architecture=Architecture(DINO, (-10, -7, -4, -1), 32, (32, 64, 128, 192), 3),
+        architecture=Architecture(
+            DINO, (-10, -7, -4, -1), 32, (32, 64, 128, 192), 3, temperature=1.5
+        ),
         thresholds=Thresholds(1.2e-4, 1e-3, 0.6, 0.7, split=0.15, typical_area=0.2),
         steps=2400,
         batch=4,
@@ -117,6 +125,8 @@ class Recipe:
         shape = self.student.architecture
         if shape.outliner or shape.scales != (1,):
             raise ValueError("outliner and scales are for the generator, not the student")
+        if self.generator.architecture.temperature != 1:
+            raise ValueError("temperature is for the student, not the generator")
 
     @staticmethod
     def load(path: Path | None = None, preset: str = "default", **changes: Any) -> "Recipe":
@@ -136,8 +146,7 @@ class Recipe:
             recipe |= {"decoder": asdict(self.decoder), "window": self.window}
             recipe["mixed_batches"] = self.mixed_batches
         parts = {key: recipe.pop(key) for key in ("tokens", "architecture", "thresholds")}
-        if (name := stage.architecture.outliner) and not (any(labels.things) and _at_hand(name)):
-            parts["architecture"]["outliner"] = None
+        parts["architecture"]["outliner"] = stage.outliner_for(labels)
         scene = [thing for label, thing in enumerate(labels.things) if label != ego_label(labels)]
         incomplete = all(scene) or len(scene) == 1
         background = incomplete if self.unlabelled == "auto" else self.unlabelled == "background"

@@ -34,6 +34,7 @@ class Fusion(nn.Module):
     def __init__(self, card: ModelCard) -> None:
         super().__init__()
         self.limits, self.named = card.thresholds, len(card.labels)
+        self.temperature = card.architecture.temperature
         # The paper's heads know no sides: every peak is a centre, and reaches any distance.
         self.sided = card.architecture.adapter != "paper"
         self.centres = MAX_CENTRES if self.sided else PAPER_CENTRES
@@ -47,7 +48,7 @@ class Fusion(nn.Module):
 
     def forward(self, outputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         logits, centre, offset, log_side = split_heads(outputs)
-        probability = self.drop_doubtful_stuff(logits.softmax(1))
+        probability = self.drop_doubtful_stuff((logits / self.temperature).softmax(1))
         slot = self.assign(probability, centre, offset, log_side)
         slot_label, slot_instance = self.vote(probability, slot)
 
