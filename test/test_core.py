@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from spino_ros import SpinoError
 from spino_ros.core.card import Architecture, ModelCard, Thresholds
-from spino_ros.core.components import fuse_components
+from spino_ros.core.components import fuse_maps
 from spino_ros.core.draw import colorize
 from spino_ros.core.ego import ego_mask, hide
 from spino_ros.core.labels import VOID, LabelSpace
@@ -72,8 +72,8 @@ def test_the_papers_size_rules(classes, boundary, instances):
     labels, edges = (np.array([list(map(int, text))], np.uint8) for text in (classes, boundary))
     shape = Architecture("dino", (1,), 16, (8, 8, 8), 1)
     card = ModelCard("generator", LABELS, 9, shape, Thresholds(3 / 12, 0, 0.5, 0.5, 0.5))
-    maps = np.concatenate([np.ones((len(LABELS), 1, 12)), edges[None]])
-    fused, found = fuse_components(labels, maps, card)
+    maps = np.concatenate([labels == np.arange(len(LABELS))[:, None, None], edges[None]])
+    fused, found, _ = fuse_maps(maps, card, None)
     assert "".join(map(str, found[0])) == instances
     assert np.array_equal(fused == VOID, (labels >= BALL) & (found == 0))
 

@@ -18,27 +18,32 @@ def fuse_maps(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Class, instance and confidence, from each class's probability and then a boundary's."""
     labels = maps[:-1].argmax(0).astype(np.uint8)
-    fused, instances = fuse_components(labels, maps, card)
+    instances, classes = _components(labels, maps, card)
     if ask:
         outlined, classes = overrule(*outline_things(maps, ask, card), instances, labels, maps)
-        fused, instances = _around(outlined, classes, labels, maps, card)
+        labels = _left_by(_painted(outlined, classes), labels, maps, card)
+        rest, more = _components(labels, maps, card)
+        instances, classes = np.where(rest, rest + len(classes), outlined), classes + more
+    fused = np.where(instances, _painted(instances, classes), _stuff(labels, maps, card))
     # A background is void and has its probability. What is void from doubt has none.
     background = (labels == len(card.labels)) & card.background
     confidence = _probability(maps, np.where(background, labels, fused))
     return fused, instances, (confidence * 255).round().astype(np.uint8)
 
 
-def _around(
-    outlined: np.ndarray, classes: list[int], labels: np.ndarray, maps: np.ndarray, card: ModelCard
-) -> tuple[np.ndarray, np.ndarray]:
-    """The outlines, and the components of what they leave. Their fringes change in `labels`."""
-    drawn = np.array([VOID, *classes], np.uint8)[outlined]
-    fringe = _fringe(labels, drawn)
+def _painted(instances: np.ndarray, classes: list[int]) -> np.ndarray:
+    return np.array([VOID, *classes], np.uint8)[instances]
+
+
+def _left_by(
+    drawn: np.ndarray, labels: np.ndarray, maps: np.ndarray, card: ModelCard
+) -> np.ndarray:
+    """The labels outside the outlines, with the stuff behind in place of their fringes."""
+    left, fringe = labels.copy(), _fringe(labels, drawn)
     behind = maps[:-1, fringe] * ~np.array(card.things)[:, None]
-    labels[fringe] = np.where(behind.max(0) >= LEAST_BEHIND, behind.argmax(0), VOID)
-    labels[outlined > 0] = VOID
-    fused, instances = fuse_components(labels, maps, card)
-    return np.where(outlined, drawn, fused), np.where(instances, instances + len(classes), outlined)
+    left[fringe] = np.where(behind.max(0) >= LEAST_BEHIND, behind.argmax(0), VOID)
+    left[drawn != VOID] = VOID
+    return left
 
 
 def _fringe(labels: np.ndarray, drawn: np.ndarray) -> np.ndarray:
@@ -72,32 +77,38 @@ def split_blob(blob: np.ndarray, boundary: np.ndarray, least: float) -> np.ndarr
     return np.cumsum(large)[pieces[tuple(nearest)]] * blob
 
 
-def fuse_components(
-    labels: np.ndarray, maps: np.ndarray, card: ModelCard
-) -> tuple[np.ndarray, np.ndarray]:
-    """Class and instance maps, from a map of classes and the probabilities of `fuse_maps`.
+def _present(labels: np.ndarray, card: ModelCard, things: bool) -> list[int]:
+    found = np.flatnonzero(np.bincount(labels.ravel())[: len(card.labels)])
+    return [label for label in found.tolist() if card.things[label] == things]
 
-    Segments that are too small or too uncertain become void.
-    """
-    certainty, boundary = _probability(maps, labels), maps[-1]
-    fused = np.full_like(labels, VOID)
-    instances = np.zeros(labels.shape, np.int32)
-    limits, areas, count = card.thresholds, card.least_areas(), 0
-    for label in np.flatnonzero(np.bincount(labels.ravel())[: len(card.labels)]):
-        mask, least = labels == label, areas[label] * labels.size
-        if not card.things[label]:
-            if mask.sum() >= least and certainty[mask].mean() >= limits.stuff_score:
-                fused[mask] = label
-            continue
-        blobs, _ = ndimage.label(mask)
+
+def _stuff(labels: np.ndarray, maps: np.ndarray, card: ModelCard) -> np.ndarray:
+    """A map of the stuff that is large and certain enough. All else is void."""
+    kept, areas = np.full_like(labels, VOID), card.least_areas()
+    for label in _present(labels, card, things=False):
+        mask = labels == label
+        large = mask.sum() >= areas[label] * labels.size
+        if large and maps[label][mask].mean() >= card.thresholds.stuff_score:
+            kept[mask] = label
+    return kept
+
+
+def _components(
+    labels: np.ndarray, maps: np.ndarray, card: ModelCard
+) -> tuple[np.ndarray, list[int]]:
+    """A map from 1 of the things that are large and certain enough, and their classes."""
+    instances, classes = np.zeros(labels.shape, np.int32), []
+    limits, areas = card.thresholds, card.least_areas()
+    for label in _present(labels, card, things=True):
+        blobs, least = ndimage.label(labels == label)[0], areas[label] * labels.size
         for number, box in enumerate(ndimage.find_objects(blobs), 1):
             blob = blobs[box] == number
             if blob.sum() < least:
                 continue
-            parts = split_blob(blob, boundary[box] >= limits.split, least)
+            parts = split_blob(blob, maps[-1][box] >= limits.split, least)
             for part in range(1, parts.max() + 1):
                 inside = parts == part
-                if certainty[box][inside].mean() >= limits.thing_score:
-                    count += 1
-                    fused[box][inside], instances[box][inside] = label, count
-    return fused, instances
+                if maps[label][box][inside].mean() >= limits.thing_score:
+                    classes.append(label)
+                    instances[box][inside] = len(classes)
+    return instances, classes
