@@ -7,7 +7,7 @@ import torch
 from spino_ros.core.labels import VOID
 from spino_ros.learn.losses import overlap_loss
 from spino_ros.learn.muon import Muon
-from spino_ros.nets.adapter import convolution, hidden_weights
+from spino_ros.nets.adapter import Convolution, convolutions
 
 
 @pytest.mark.parametrize("shape", [(8, 30), (30, 8)])
@@ -27,8 +27,8 @@ def test_muon_steps_as_torchs_does_on_a_matrix(shape):
 
 
 def test_only_weights_before_a_batch_norm_are_hidden():
-    network = torch.nn.Sequential(convolution(3, 4, 3), torch.nn.Conv2d(4, 2, 1))
-    assert [weight.shape for weight in hidden_weights(network)] == [(4, 3, 3, 3)]
+    network = torch.nn.Sequential(Convolution(3, 4, 3), torch.nn.Conv2d(4, 2, 1))
+    assert [block.weight.shape for block in convolutions(network)] == [(4, 3, 3, 3)]
 
 
 def test_the_overlap_loss_counts_a_thin_class_like_a_wide_one_and_ignores_doubt():

@@ -24,7 +24,7 @@ from spino_ros.learn.losses import Targets
 from spino_ros.learn.muon import Muon
 from spino_ros.learn.recipe import Schedule
 from spino_ros.learn.views import View
-from spino_ros.nets.adapter import hidden_weights
+from spino_ros.nets.adapter import convolutions
 from spino_ros.nets.backbone import Backbone, best_device, fastest_dtype
 from spino_ros.nets.network import Network
 from spino_ros.nets.weights import save_weights
@@ -104,7 +104,7 @@ def run_lesson(network: Network, lesson: Lesson, checkpoint: Path, seed: int) ->
     """Gives the loss of every step."""
     fabric, stage, slots = launched(), lesson.stage, Team.here().slots(lesson.stage.batch)
     module = lesson.module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    hidden = hidden_weights(module) if stage.optimizer == "muon" else []
+    hidden = [block.weight for block in convolutions(module)] if stage.optimizer == "muon" else []
     model, optimizer = fabric.setup(module, Muon(module.parameters(), hidden, stage.weight_decay))
     state = {"module": model, "optimizer": optimizer}
     losses: list[float] = []

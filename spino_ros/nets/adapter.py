@@ -4,8 +4,10 @@ It reads the backbone and never writes back, so training can cache the backbone'
 """
 
 from itertools import pairwise
+from typing import cast
 
 from torch import Tensor, cat, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from spino_ros.core.card import Architecture
 
@@ -13,25 +15,37 @@ STRIDE = 4
 """Input pixels for each cell of the heads' outputs."""
 
 
-def convolution(
-    inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1, groups: int = 1
-) -> nn.Sequential:
-    padding = dilation * ((kernel - stride + 1) // 2)
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, groups, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+class Convolution(nn.Sequential):
+    """With a batch norm, which makes up for the size of the weights, and a ReLU."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        stride: int = 1,
+        dilation: int = 1,
+        groups: int = 1,
+    ) -> None:
+        padding = dilation * ((kernel - stride + 1) // 2)
+        super().__init__(
+            nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, groups, bias=False),
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(inplace=True),
+        )
+
+    @property
+    def weight(self) -> Tensor:
+        return cast(nn.Conv2d, self[0]).weight
+
+    def fold(self) -> None:
+        """Takes the batch norm into the weights, for inference."""
+        if isinstance(norm := self[1], nn.BatchNorm2d):
+            self[0], self[1] = fuse_conv_bn_eval(cast(nn.Conv2d, self[0]), norm), nn.Identity()
 
 
-def hidden_weights(module: nn.Module) -> list[Tensor]:
-    """Those of each `convolution`. The batch norm after it makes up for their size."""
-    return [
-        layer.weight
-        for block in module.modules()
-        for layer, after in pairwise(block.children())
-        if isinstance(layer, nn.Conv2d) and isinstance(after, nn.BatchNorm2d)
-    ]
+def convolutions(module: nn.Module) -> list[Convolution]:
+    return [block for block in module.modules() if isinstance(block, Convolution)]
 
 
 class Adapter(nn.Module):
@@ -40,12 +54,12 @@ class Adapter(nn.Module):
     def __init__(self, channels: int, architecture: Architecture, heads: tuple[int, ...]) -> None:
         super().__init__()
         *fine, coarse = architecture.widths
-        details = [convolution(3, fine[0], 2 * STRIDE, STRIDE)]
-        details += [convolution(narrow, wide, 4, 2) for narrow, wide in pairwise(fine)]
+        details = [Convolution(3, fine[0], 2 * STRIDE, STRIDE)]
+        details += [Convolution(narrow, wide, 4, 2) for narrow, wide in pairwise(fine)]
         self.details = nn.ModuleList(details if architecture.adapter == "light" else [])
-        self.read = nn.Sequential(nn.Dropout2d(0.1), convolution(channels, coarse, 1))
+        self.read = nn.Sequential(nn.Dropout2d(0.1), Convolution(channels, coarse, 1))
         self.context = nn.ModuleList(
-            convolution(coarse, coarse, 3) for _ in range(architecture.depth)
+            Convolution(coarse, coarse, 3) for _ in range(architecture.depth)
         )
         # A token knows what lies where inside its patch, so its first doubling is learned.
         self.doublings = nn.ModuleList(
@@ -55,9 +69,9 @@ class Adapter(nn.Module):
                 for wide, narrow in pairwise(fine[::-1])
             ]
         )
-        self.merges = nn.ModuleList(convolution(width, width, 3) for width in fine[::-1])
+        self.merges = nn.ModuleList(Convolution(width, width, 3) for width in fine[::-1])
         self.heads = nn.ModuleList(
-            nn.Sequential(convolution(fine[0], fine[0], 1), nn.Conv2d(fine[0], outputs, 1))
+            nn.Sequential(Convolution(fine[0], fine[0], 1), nn.Conv2d(fine[0], outputs, 1))
             for outputs in heads
         )
 

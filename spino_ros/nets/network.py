@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils import fuse_conv_bn_eval
 
 from spino_ros.core.card import ModelCard
+from spino_ros.nets.adapter import convolutions
 from spino_ros.nets.backbone import Backbone
 
 
@@ -37,12 +37,8 @@ class Network(nn.Module):
     def freeze(self, device: torch.device, dtype: torch.dtype) -> None:
         """Readies it for inference: backbone and adapter in `dtype`, with batch norms folded."""
         self.eval().requires_grad_(False).to(device)
-        for block in list(self.adapter.modules()):
-            if not isinstance(block, nn.Sequential) or len(block) < 2:
-                continue
-            conv, norm, *_ = block
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                block[0], block[1] = fuse_conv_bn_eval(conv, norm), nn.Identity()
+        for block in convolutions(self.adapter):
+            block.fold()
         self.backbone.to(dtype)
         self.adapter.to(dtype)
 

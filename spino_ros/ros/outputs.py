@@ -14,7 +14,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 
 from spino_ros.core.draw import colorize, overlay
-from spino_ros.core.labels import LabelSpace, folded
+from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.ros.messages import image_message, jpeg_message
 from spino_ros.ros.settings import Settings
@@ -46,11 +46,11 @@ class Result:
         return overlay(self.rgb, self.color)
 
     def mask(self) -> np.ndarray:
-        names = set(map(folded, self.settings.mask_classes))
-        chosen = [folded(c.name) in names if names else c.is_thing for c in self.labels.classes]
-        return self.panoptic.paint(
-            [255 * chosen[s.label] for s in self.panoptic.segments], 0, np.uint8
-        )
+        names, things = self.settings.mask_classes, self.labels.things
+        # While a new model loads, the names may already be of its classes.
+        named = {self.labels.index(name) for name in names if name in self.labels}
+        shown = [s.label in named if names else things[s.label] for s in self.panoptic.segments]
+        return self.panoptic.paint([255 * one for one in shown], 0, np.uint8)
 
     def camera_info(self) -> CameraInfo | None:
         if info := copy(self.info):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.nets.adapter import convolution
+from spino_ros.nets.adapter import Convolution
 from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.paper.vit_adapter import VitAdapter
 from spino_ros.nets.student import Student
@@ -15,7 +15,7 @@ PYRAMID, RATES = 256, (3, 6, 9)
 
 def separable(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
-        convolution(inputs, inputs, 5, groups=inputs), convolution(inputs, outputs, 1)
+        Convolution(inputs, inputs, 5, groups=inputs), Convolution(inputs, outputs, 1)
     )
 
 
@@ -25,12 +25,12 @@ class Decoder(nn.Module):
     def __init__(self, inputs: int, width: int, skips: tuple[int, int, int]) -> None:
         super().__init__()
         self.branches = nn.ModuleList(
-            [convolution(inputs, PYRAMID, 1)]
-            + [convolution(inputs, PYRAMID, 3, dilation=rate) for rate in RATES]
+            [Convolution(inputs, PYRAMID, 1)]
+            + [Convolution(inputs, PYRAMID, 3, dilation=rate) for rate in RATES]
         )
         self.pooled = nn.Sequential(nn.Conv2d(inputs, PYRAMID, 1), nn.ReLU())
-        self.join = nn.Sequential(convolution(5 * PYRAMID, PYRAMID, 1), nn.Dropout(0.1))
-        self.skips = nn.ModuleList(convolution(inputs, skip, 1) for skip in skips)
+        self.join = nn.Sequential(Convolution(5 * PYRAMID, PYRAMID, 1), nn.Dropout(0.1))
+        self.skips = nn.ModuleList(Convolution(inputs, skip, 1) for skip in skips)
         self.merges = nn.ModuleList(
             separable(before + skip, width)
             for before, skip in zip((PYRAMID, width, width), skips, strict=True)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from spino_ros.core.resize import Size
-from spino_ros.nets.adapter import convolution
+from spino_ros.nets.adapter import Convolution
 from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.paper.deformable import DeformableAttention, places_of
 
@@ -35,10 +35,10 @@ class VitAdapter(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         fine = PRIOR[0]
-        stem = convolution(3, fine, 3, 2), convolution(fine, fine, 3), convolution(fine, fine, 3)
+        stem = Convolution(3, fine, 3, 2), Convolution(fine, fine, 3), Convolution(fine, fine, 3)
         self.prior = nn.ModuleList(
             [nn.Sequential(*stem, nn.MaxPool2d(3, 2, 1))]
-            + [convolution(narrow, wide, 3, 2) for narrow, wide in pairwise(PRIOR)]
+            + [Convolution(narrow, wide, 3, 2) for narrow, wide in pairwise(PRIOR)]
         )
         self.widenings = nn.ModuleList(nn.Conv2d(channels, width, 1) for channels in PRIOR)
         self.injectors = nn.ModuleList(DeformableAttention(width, 3) for _ in range(INTERACTIONS))
