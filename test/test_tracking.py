@@ -6,7 +6,7 @@ import pytest
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.core.tracking import Tracker
 
-from kit import BALL, BOX, scene
+from kit import BALL, BOX, SKY, scene
 
 
 def ids_of(tracker, things, seconds, seed=0):
@@ -39,6 +39,16 @@ def test_one_that_passes_behind_another_keeps_its_id():
     ball, box = histories([[(BALL, 15 + 6 * i, 60, 8), (BOX, 80, 60, 24)] for i in range(22)])
     assert (ball == 0).sum() >= 4
     assert (set(ball) - {0}, len(set(box))) == ({ball[0]}, 1)
+
+
+def test_a_stray_speck_that_stretches_a_box_changes_no_id():
+    tracker, instances = Tracker(), np.zeros((100, 200), np.int32)
+    instances[10:25, 10:30] = 1
+    for step, speck in enumerate((0, 1, 0)):
+        instances[90:92, 180:182] = speck
+        labels = np.where(instances, BALL, SKY)
+        found = Panoptic.from_maps(labels, instances, labels, instances.shape)
+        assert tracker(found, step / 10).instance()[15, 20] == 1
 
 
 def test_a_change_of_class_keeps_the_id_and_a_newcomer_gets_a_new_one():

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
 from spino_ros.core.panoptic import Panoptic
+from spino_ros.core.resize import resize_map
 
 MEMORY = 1.0  # seconds for which a hidden object keeps its id
 MAX_GAP = 5.0  # seconds between frames, past which the scene is taken to be new
@@ -13,6 +15,8 @@ USUAL_PERIOD = 0.1  # seconds between frames whose stamps stand still
 MAX_COST = 1.5
 SHRINK = 0.95  # the least share of its size that a thing keeps from frame to frame
 OTHER_CLASS, MISSED = 0.6, 0.2  # costs of a change of class, and of not having been in sight
+OVERLAP = 2.0  # what masks that coincide take off the cost: boxes say little in a crowd
+GRID = 96  # cells along each side of the frame, on which masks are compared
 
 
 @dataclass
@@ -23,6 +27,8 @@ class Track:
     """Centre x and y, width and height, in pixels."""
     seen: float
     velocity: np.ndarray | None = None
+    cells: tuple[np.ndarray, ...] = ()
+    """The rows and columns of its last mask, on the grid."""
 
     def expected(self, seconds: float) -> np.ndarray:
         if self.velocity is None:
@@ -68,7 +74,10 @@ class Tracker:
         edges = panoptic.boxes()[things]
         boxes = np.hstack([(edges[:, :2] + edges[:, 2:]) / 2, edges[:, 2:] - edges[:, :2] + 1])
 
-        costs = self._costs(labels, boxes, seconds)
+        grid = resize_map(panoptic.ids, (GRID, GRID))
+        overlaps = self._overlaps(grid, len(segments), seconds)[things]
+        costs = self._costs(labels, boxes, seconds) - OVERLAP * overlaps
+        cells = ndimage.value_indices(grid)
         pairs = zip(*linear_sum_assignment(costs.clip(max=MAX_COST)), strict=True)
         matched = {new: self._tracks[old] for new, old in pairs if costs[new, old] < MAX_COST}
         for new, index in enumerate(things):
@@ -78,6 +87,7 @@ class Tracker:
                 self._tracks.append(
                     track := Track(self._new_id(), labels[new], boxes[new], seconds)
                 )
+            track.cells = cells.get(index + 1, ())
             segments[index] = replace(segments[index], instance=track.id)
         self._seconds, self._size = seconds, panoptic.size
         return replace(panoptic, segments=tuple(segments))
@@ -92,6 +102,18 @@ class Tracker:
         changed = labels[:, None] != np.array([track.label for track in self._tracks])
         missed = np.array([track.seen < self._seconds for track in self._tracks])
         return np.linalg.norm(shift, axis=2) + growth + OTHER_CLASS * changed + MISSED * missed
+
+    def _overlaps(self, grid: np.ndarray, segments: int, seconds: float) -> np.ndarray:
+        """(segments, tracks): the IoU with each track's mask, moved to where it should be."""
+        overlaps = np.zeros((segments + 1, len(self._tracks)))
+        areas, framed = np.bincount(grid.ravel(), minlength=segments + 1), np.pad(grid, 1)
+        for column, track in enumerate(self._tracks):
+            if track.cells:
+                shift = (track.expected(seconds) - track.box)[1::-1] * GRID / self._size
+                moved = (track.cells + shift[:, None] + 1.5).clip(0, GRID + 1).astype(int)
+                shared = np.bincount(framed[tuple(moved)], minlength=segments + 1)
+                overlaps[:, column] = shared / (areas + moved.shape[1] - shared).clip(1)
+        return overlaps[1:]
 
     def _new_id(self) -> int:
         taken = {track.id for track in self._tracks}
