@@ -1,9 +1,8 @@
 """Instance ids that stay with an object from frame to frame."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
 from spino_ros.core.panoptic import Panoptic
@@ -27,8 +26,8 @@ class Track:
     """Centre x and y, width and height, in pixels."""
     seen: float
     velocity: np.ndarray | None = None
-    cells: tuple[np.ndarray, ...] = ()
-    """The rows and columns of its last mask, on the grid."""
+    cells: np.ndarray = field(init=False)
+    """(n, 2): the rows and columns of its last mask, on the grid."""
 
     def expected(self, seconds: float) -> np.ndarray:
         if self.velocity is None:
@@ -77,7 +76,6 @@ class Tracker:
         grid = resize_map(panoptic.ids, (GRID, GRID))
         overlaps = self._overlaps(grid, len(segments), seconds)[things]
         costs = self._costs(labels, boxes, seconds) - OVERLAP * overlaps
-        cells = ndimage.value_indices(grid)
         pairs = zip(*linear_sum_assignment(costs.clip(max=MAX_COST)), strict=True)
         matched = {new: self._tracks[old] for new, old in pairs if costs[new, old] < MAX_COST}
         for new, index in enumerate(things):
@@ -87,7 +85,7 @@ class Tracker:
                 self._tracks.append(
                     track := Track(self._new_id(), labels[new], boxes[new], seconds)
                 )
-            track.cells = cells.get(index + 1, ())
+            track.cells = np.argwhere(grid == index + 1)
             segments[index] = replace(segments[index], instance=track.id)
         self._seconds, self._size = seconds, panoptic.size
         return replace(panoptic, segments=tuple(segments))
@@ -104,15 +102,14 @@ class Tracker:
         return np.linalg.norm(shift, axis=2) + growth + OTHER_CLASS * changed + MISSED * missed
 
     def _overlaps(self, grid: np.ndarray, segments: int, seconds: float) -> np.ndarray:
-        """(segments, tracks): the IoU with each track's mask, moved to where it should be."""
+        """(segments, tracks): the mean IoU with a track's mask where it was, and should be now."""
         overlaps = np.zeros((segments + 1, len(self._tracks)))
         areas, framed = np.bincount(grid.ravel(), minlength=segments + 1), np.pad(grid, 1)
         for column, track in enumerate(self._tracks):
-            if track.cells:
-                shift = (track.expected(seconds) - track.box)[1::-1] * GRID / self._size
-                moved = (track.cells + shift[:, None] + 1.5).clip(0, GRID + 1).astype(int)
-                shared = np.bincount(framed[tuple(moved)], minlength=segments + 1)
-                overlaps[:, column] = shared / (areas + moved.shape[1] - shared).clip(1)
+            for shift in (0, (track.expected(seconds) - track.box)[1::-1] * GRID / self._size):
+                rows, columns = (track.cells + shift + 1.5).clip(0, GRID + 1).astype(int).T
+                shared = np.bincount(framed[rows, columns], minlength=segments + 1)
+                overlaps[:, column] += shared / (areas + len(rows) - shared).clip(1) / 2
         return overlaps[1:]
 
     def _new_id(self) -> int:
