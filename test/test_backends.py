@@ -146,6 +146,11 @@ def edit_card(folder, **changes):
     (folder / "card.json").write_text(json.dumps(card | changes))
 
 
+def cool(folder):
+    shape = json.loads((folder / "card.json").read_text())["architecture"]
+    edit_card(folder, architecture=shape | {"temperature": 3})
+
+
 @pytest.mark.parametrize(
     ("damage", "backend", "cause"),
     [
@@ -154,6 +159,7 @@ def edit_card(folder, **changes):
         (lambda f: edit_card(f, format=2), "auto", "upgrade spino_ros"),
         (lambda f: edit_card(f, token=9), "auto", "wrong at token"),
         (lambda f: edit_card(f, tokens=99), "auto", "changed since its export"),
+        (cool, "auto", "changed since its export"),
         (lambda f: cut(f / "probe.npz"), "auto", "probe.npz is damaged"),
         (lambda f: cut(f / "model.onnx"), "openvino", "export the model again"),
         (lambda f: cut(f / "model.onnx"), "onnxruntime:cpu", "export the model again"),

@@ -87,7 +87,9 @@ def _summary(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _baked_in(card: ModelCard) -> str:
     """The parts of a card that the graph and the probe were made with."""
-    return digest(card.tokens, card.things, astuple(card.thresholds), card.areas)
+    parts = [card.tokens, card.things, astuple(card.thresholds), card.areas]
+    temperature = card.architecture.temperature  # a stored card may have none, which is 1
+    return digest(*parts) if temperature == 1 else digest(*parts, temperature)
 
 
 def _key(size: Size, name: str) -> str:
