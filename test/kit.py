@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -45,6 +46,16 @@ def scene(seed, size=(120, 160), things=None):
     colors = truth.paint([LABELS[s.label].color for s in segments], (0, 0, 0), np.int32)
     rgb = (colors + rng.integers(-10, 11, colors.shape)).clip(0, 255).astype(np.uint8)
     return Sample(Frame(rgb, f"frame{seed}"), truth)
+
+
+def only(kept, sample):
+    """The sample with these classes alone labelled."""
+    truth = sample.panoptic
+    numbers = [number for number, s in enumerate(truth.segments, 1) if s.label in kept]
+    segments = [replace(s, label=kept.index(s.label)) for s in truth.segments if s.label in kept]
+    table = np.zeros(len(truth.segments) + 1, np.int32)
+    table[numbers] = np.arange(1, len(numbers) + 1)
+    return Sample(sample.frame, Panoptic(table[truth.ids], tuple(segments), truth.size))
 
 
 def write_dataset(folder, samples, labels=LABELS):

@@ -1,4 +1,4 @@
-"""Other recipes, other label sets, several processes, and the report."""
+"""Other recipes, several processes, and the report."""
 
 import subprocess
 import sys
@@ -12,8 +12,7 @@ import yaml
 
 from spino_ros import Segmenter, SpinoError
 from spino_ros.core.frame import Sample
-from spino_ros.core.labels import VOID, LabelSpace
-from spino_ros.core.panoptic import Panoptic
+from spino_ros.core.labels import LabelSpace
 from spino_ros.data.dataset import Dataset
 from spino_ros.jobs.evaluate import evaluate
 from spino_ros.jobs.report import write_report
@@ -27,30 +26,7 @@ from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.paper.deformable import DeformableAttention, places_of
 from spino_ros.runtime.model import Model
 
-from kit import BALL, BOX, GRASS, LABELS, SKY, same_segments, scene, write_dataset
-
-
-def only(kept, sample):
-    """The sample with these classes alone labelled."""
-    truth = sample.panoptic
-    numbers = [number for number, s in enumerate(truth.segments, 1) if s.label in kept]
-    segments = [replace(s, label=kept.index(s.label)) for s in truth.segments if s.label in kept]
-    table = np.zeros(len(truth.segments) + 1, np.int32)
-    table[numbers] = np.arange(1, len(numbers) + 1)
-    return Sample(sample.frame, Panoptic(table[truth.ids], tuple(segments), truth.size))
-
-
-@pytest.mark.parametrize("kept", [[BALL, BOX], [GRASS], [SKY, GRASS]])
-def test_label_sets_of_things_alone_one_class_or_stuff_alone(world, tmp_path, kept):
-    labels = LabelSpace(tuple(LABELS[label] for label in kept))
-    sizes = (120, 160), (90, 200), (150, 110), (120, 160)
-    frames = [only(kept, scene(seed, size)) for seed, size in enumerate(sizes)]
-    recipe = Recipe.load(world / "recipe.yaml")
-    model = fit(write_dataset(tmp_path / "labels", frames, labels), tmp_path / "model", recipe)
-    unseen = only(kept, scene(50))
-    found, truth = Segmenter(model)(unseen.frame.rgb).semantic(), unseen.panoptic.semantic()
-    assert (found == truth)[truth != VOID].mean() > 0.85
-    assert ((found == VOID)[truth == VOID].mean() > 0.9) == (kept != [SKY, GRASS])
+from kit import BALL, BOX, GRASS, LABELS, only, same_segments, scene, write_dataset
 
 
 @pytest.fixture(scope="module")

@@ -20,12 +20,12 @@ from spino_ros.core.card import (
     Thresholds,
     Tokens,
 )
-from spino_ros.core.ego import ego_label
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Sample
 from spino_ros.core.labels import LabelSpace
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.documents import check_document, read_document
+from spino_ros.learn.background import has_background
 from spino_ros.learn.census import Census, as_learned
 from spino_ros.nets.outliner import SAM, load_outliner
 from spino_ros.runtime.model import share_folder
@@ -116,7 +116,7 @@ class Recipe:
     window: Annotated[float, Field(gt=0, le=1)] = 1
     """The share of a view that a student's step trains on. Less is faster."""
     unlabelled: Literal["auto", "void", "background"] = "auto"
-    """`auto` learns unlabelled pixels as background where the classes cannot fill a picture."""
+    """`auto` learns unlabelled pixels as background where they are of none of the classes."""
     frames: Count = 200
     """The most frames that `learn` pseudo-labels."""
     seed: Annotated[int, Field(ge=0)] = 0
@@ -147,9 +147,9 @@ class Recipe:
             recipe["mixed_batches"] = self.mixed_batches
         parts = {key: recipe.pop(key) for key in ("tokens", "architecture", "thresholds")}
         parts["architecture"]["outliner"] = stage.outliner_for(labels)
-        scene = [thing for label, thing in enumerate(labels.things) if label != ego_label(labels)]
-        incomplete = all(scene) or len(scene) == 1
-        background = incomplete if self.unlabelled == "auto" else self.unlabelled == "background"
+        background = self.unlabelled == "background" or (
+            self.unlabelled == "auto" and has_background(truth, self.generator.architecture)
+        )
         card = ModelCard(kind, labels, **parts, recipe=recipe, background=background)
         samples = as_learned(truth, card)
         if len(samples) * samples[0].panoptic.ids.size <= HELD_PIXELS:

@@ -7,14 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional as F
 
 from spino_ros.core.draw import colorize, contact_sheet, overlay
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Frame, Sample
 from spino_ros.core.progress import progress
-from spino_ros.core.resize import resize_image, token_grid
+from spino_ros.core.resize import resize_image
 from spino_ros.data.exports.prefill import write_prefill
 from spino_ros.data.files import require_empty
 from spino_ros.data.images import write_image
@@ -22,8 +20,8 @@ from spino_ros.data.sources import Source, as_source
 from spino_ros.jobs.importing.convert import open_labels
 from spino_ros.jobs.spread import clearest
 from spino_ros.learn.coverage import cover
+from spino_ros.learn.patches import Describer
 from spino_ros.learn.recipe import Recipe
-from spino_ros.nets.backbone import Backbone, best_device, fastest_dtype
 from spino_ros.runtime.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
@@ -56,7 +54,8 @@ def select(
     if len(names) < count:
         log.warning("Only %d frames are clear and differ from each other.", len(names))
 
-    describe = _Describer(recipe, min(MOST_TOKENS, ALL_TOKENS // len(names)))
+    tokens = min(MOST_TOKENS, ALL_TOKENS // len(names), recipe.generator.tokens)
+    describe = Describer(recipe.generator.architecture, tokens, many=True)
     candidates, needs = [], []
     for frame in progress(source.frames(set(names)), "Comparing the frames", len(names)):
         candidates.append(describe(frame))
@@ -67,25 +66,6 @@ def select(
     chosen = [names[index] for index in cover(candidates, count, known, needs, recipe.seed)]
     _write(output, sorted(source.frames(chosen), key=lambda f: chosen.index(f.name)), segmenter)
     return chosen
-
-
-class _Describer:
-    """A frame's patches, as the generator's backbone sees them last."""
-
-    def __init__(self, recipe: Recipe, tokens: int) -> None:
-        architecture, self._device = recipe.generator.architecture, best_device()
-        self._tokens = min(tokens, recipe.generator.tokens)
-        self._backbone = Backbone(replace(architecture, blocks=architecture.blocks[-1:]))
-        self._backbone.to(self._device, fastest_dtype(self._device))
-
-    def grid(self, frame: Frame) -> tuple[int, int]:
-        return token_grid(frame.size, self._tokens)
-
-    def __call__(self, frame: Frame) -> Tensor:
-        rows, columns = (side * self._backbone.cell for side in self.grid(frame))
-        pixels = torch.tensor(resize_image(frame.rgb, (rows, columns)), device=self._device)
-        features = self._backbone.quickly(self._backbone.normalize(pixels[None]))
-        return F.normalize(features[0].flatten(1).T, dim=1)
 
 
 def _write(output: Path, frames: list[Frame], segmenter: Segmenter | None) -> None:

@@ -34,7 +34,9 @@ def _masks(truth: Panoptic) -> tuple[np.ndarray, np.ndarray]:
     """The ids of single things with 0 elsewhere, and where it is known that this is so."""
     single = [i * (s.instance > 0 and not s.crowd) for i, s in enumerate(truth.segments, 1)]
     known = [not segment.crowd for segment in truth.segments]
-    return truth.paint(single, 0, np.int32), truth.paint(known, False, bool)
+    return truth.paint(single, 0, np.int32), truth.paint(known, False, bool) & (
+        truth.confidence() > 0
+    )
 
 
 def semantic_targets(truth: Panoptic) -> dict[str, np.ndarray]:

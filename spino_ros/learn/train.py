@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
+from statistics import mode
 from typing import cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from spino_ros.core.team import Team, wait_until
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.files import claim, digest
 from spino_ros.jobs.importing.convert import open_labels
+from spino_ros.jobs.spread import evenly
 from spino_ros.learn import paper
 from spino_ros.learn.augment import Augmenter
 from spino_ros.learn.census import Census, as_learned
@@ -45,6 +47,7 @@ VIEWS: dict[tuple[Size | None, float], float] = {
 ZOOMS = {(0.9, 1.35): 0.72, (1.35, 2): 0.14, (2, 5): 0.14}
 """Shares of the views, by multiple of the scale at which the frame just fills the view."""
 KEPT = 600  # views are in memory at a time
+SIZES_READ = 25  # frames, of which the commonest size is the camera's
 
 
 def train(
@@ -80,7 +83,8 @@ def _lesson(
     census: Census,
     recipe: Recipe,
 ) -> Lesson:
-    stage, team, camera = recipe.student, Team.here(), guesses[0].frame.size
+    stage, team = recipe.student, Team.here()
+    camera = mode(guesses[index].frame.size for index in evenly(len(guesses), SIZES_READ))
     if stage.architecture.adapter == "paper":
         viewer, loss, mix = paper.student_viewer(stage), paper.student_loss, {(None, 1): 1.0}
     else:
