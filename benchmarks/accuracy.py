@@ -26,7 +26,7 @@ from spino_ros.data.dataset_writer import DatasetWriter
 from spino_ros.jobs.importing.convert import open_labels
 from spino_ros.learn.fit import fit
 from spino_ros.learn.pipeline import learn
-from spino_ros.learn.recipe import Recipe
+from spino_ros.learn.recipe import Recipe, Stage
 from spino_ros.learn.train import train
 from spino_ros.runtime.model import Model
 
@@ -44,8 +44,13 @@ def generator(name: str, labels: Path, val: Path, recipe: Recipe = OURS) -> None
     score(name, fit(labels, WORK / name, recipe).folder, val)
 
 
-def student(name: str, data: Path) -> Path:
-    return learn(data / "shots", [data / "pool/images", data / "unlabelled"], WORK / name).folder
+def student(name: str, data: Path, recipe: Recipe) -> None:
+    frames = [data / "pool/images", data / "unlabelled"]
+    score(name, learn(data / "shots", frames, WORK / name, recipe).folder, data / "val")
+
+
+def shortened(stage: Stage, share: float) -> Stage:
+    return replace(stage, steps=round(share * stage.steps), views=round(share * stage.views))
 
 
 def paper_recipe() -> Recipe:
@@ -73,13 +78,21 @@ def paper_in_part() -> None:
     score("half-ours", fit(KITTI / "shots", WORK / "kitti-0").folder, half)
 
 
-def label_counts() -> None:
+def first_labels(count: int) -> Path:
     """The ten of `shots` come first, and then the rest of `pool`."""
     pool = Dataset(KITTI / "pool")
     names = list(dict.fromkeys([*Dataset(KITTI / "shots").names, *pool.names]))
-    for count in (100, 1, 3, 5, 25):
-        labels = write_subset(pool, names[:count], WORK / f"labels-{count}")
-        generator(f"kitti-{count}-labels", labels, KITTI / "val")
+    return write_subset(pool, names[:count], WORK / f"labels-{count}")
+
+
+def all_labels() -> None:
+    generator("kitti-100-labels", first_labels(100), KITTI / "val")
+
+
+def label_counts() -> None:
+    short = replace(OURS, generator=shortened(OURS.generator, 0.25))
+    for count in (1, 3, 5, 10, 25):
+        generator(f"kitti-{count}-labels", first_labels(count), KITTI / "val", short)
 
 
 def altered(name: str, fitted: Path, val: Path, **architecture: object) -> None:
@@ -150,11 +163,12 @@ def calibration() -> None:
 
 
 def student_parts() -> None:
-    score("student", student("student", KITTI), KITTI / "val")
-    bare = replace(OURS.student, architecture=replace(OURS.student.architecture, adapter="none"))
+    stage = replace(OURS.student, steps=400, views=200)
+    student("student", KITTI, short := replace(OURS, student=stage, window=0.4, frames=100))
+    bare = replace(stage, architecture=replace(stage.architecture, adapter="none"))
     recipes = {
-        "unmixed": replace(OURS, mixed_batches=False),
-        "no-adapter": replace(OURS, student=bare),
+        "unmixed": replace(short, mixed_batches=False),
+        "no-adapter": replace(short, student=bare),
     }
     for name, recipe in recipes.items():
         model = train(KITTI / "shots", WORK / "student.work/pseudo", WORK / name, recipe)
@@ -166,25 +180,31 @@ def nyu() -> None:
 
 
 def nyu_student() -> None:
-    score("nyu-student", student("nyu-student", NYU), NYU / "val")
+    student("nyu-student", NYU, replace(OURS, student=shortened(OURS.student, 0.5), frames=60))
 
 
-def facades(name: str = "facades", recipe: Recipe = OURS) -> None:
+def facade_frames() -> tuple[Path, Path]:
     frames = open_labels(DATA / "labels/roboflow")
     first = write_subset(frames, sorted(frames.names)[:10], WORK / "facades-first")
-    rest = write_subset(frames, sorted(frames.names)[10:], WORK / "facades-rest")
-    generator(name, first, rest, recipe)
-    if recipe.generator.architecture.outliner:
-        altered(f"{name}-no-sam", WORK / name, rest, outliner=None)
+    return first, write_subset(frames, sorted(frames.names)[10:], WORK / "facades-rest")
+
+
+def facades() -> None:
+    first, rest = facade_frames()
+    generator("facades", first, rest)
+    altered("facades-no-sam", WORK / "facades", rest, outliner=None)
 
 
 def facades_paper() -> None:
-    facades("facades-paper", paper_recipe())
+    """With boundaries at the coarsest scale alone."""
+    first, rest = facade_frames()
+    fitted = fit(first, WORK / "facades-paper", paper_recipe()).folder
+    altered("facades-paper-coarse", fitted, rest, boundary_tiles=(3,))
 
 
 EXPERIMENTS = (
-    *(seeds, paper, paper_in_part, label_counts, generator_parts, street, other_cameras),
-    *(calibration, student_parts, nyu, nyu_student, facades, facades_paper),
+    *(seeds, paper, paper_in_part, all_labels, label_counts, generator_parts, street),
+    *(other_cameras, calibration, student_parts, nyu, nyu_student, facades, facades_paper),
 )
 
 if __name__ == "__main__":
