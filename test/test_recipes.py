@@ -162,6 +162,16 @@ def test_the_report_stands_alone_and_keeps_names_as_text(toy, world, tmp_path):
     assert "<script>" in Page(tmp_path / "odd.html").text
 
 
+def test_the_report_distrusts_a_class_that_the_student_misses(toy, tmp_path):
+    frames = [replace(s := scene(i), frame=replace(s.frame, name=str(i))) for i in (0, 1)]
+    truth, model = Dataset(write_dataset(tmp_path / "labels", frames)), Model.open(toy)
+    upended = [replace(s, panoptic=replace(s.panoptic, ids=s.panoptic.ids[::-1])) for s in frames]
+    for pseudo, good in ((frames, "sky, grass"), (upended, "none")):
+        guesses = Dataset(write_dataset(tmp_path / good, pseudo))
+        write_report(tmp_path / "page.html", truth, truth, guesses, model, model)
+        assert f"Found well: {good}" in Page(tmp_path / "page.html").text
+
+
 def test_the_report_distrusts_a_class_that_spreads_into_the_background(world, tmp_path):
     labels, frames = LabelSpace((LABELS[GRASS],)), [only([GRASS], scene(seed)) for seed in (0, 1)]
     truth = Dataset(write_dataset(tmp_path / "labels", frames, labels))

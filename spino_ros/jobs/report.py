@@ -103,17 +103,18 @@ def _row(
     label: int, tally: Tally, scores: dict[str, Any], agreed: dict[str, Any]
 ) -> dict[str, Any]:
     category = tally.labels[label]
-    own = scores["classes"][category.name]
+    own, agreement = scores["classes"][category.name], agreed["classes"][category.name]["mIoU"]
     if tally.frames[label] < 2 or own["mIoU"] is None:
         trust = "untested"
     else:
-        trust = "good" if own["mIoU"] >= GOOD else "fair" if own["mIoU"] >= FAIR else "poor"
+        least = min(iou for iou in (own["mIoU"], agreement) if iou is not None)
+        trust = "good" if least >= GOOD else "fair" if least >= FAIR else "poor"
     return {
         "category": category,
         "frames": tally.frames[label],
         "instances": tally.instances[label],
         "scores": own,
-        "agreement": agreed["classes"][category.name]["mIoU"],
+        "agreement": agreement,
         "trust": trust,
     }
 
