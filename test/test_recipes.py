@@ -113,8 +113,9 @@ def test_two_ranks_give_the_same_pseudo_labels_and_loss(toy, world, tmp_path, mo
     alone = segment(generator, [world / "recording"], tmp_path / "one")
     assert Dataset(pseudo).names == alone.names
     assert evaluate(pseudo, alone.folder)["PQ"] > 99.9
-    settings = "--config", world / "recipe.yaml"
-    on_two_ranks("train", world / "labels", pseudo, *settings, "-o", tmp_path / "model")
+    inputs = world / "labels", world / "recording", "--config", world / "recipe.yaml"
+    on_two_ranks("learn", *inputs, "-o", tmp_path / "model")
+    assert "Found well: sky, grass" in Page(tmp_path / "model.work/report.html").text
     one, two = (np.mean(Model.open(m).card.losses[-10:]) for m in (toy, tmp_path / "model"))
     assert two == pytest.approx(one, rel=0.2)
 
