@@ -177,6 +177,7 @@ def student_parts() -> None:
 
 def nyu() -> None:
     generator("nyu", NYU / "shots", NYU / "val")
+    altered("nyu-one-scale", WORK / "nyu", NYU / "val", scales=(1.0,))
 
 
 def nyu_student() -> None:
