@@ -14,7 +14,7 @@ unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH RMW_IMPLEMENTATION ROS_DIS
 endif
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: demo test lint test-gpu test-install test-kilted benchmark benchmark-gpu
+.PHONY: demo test lint test-gpu gpu-kit test-install test-kilted benchmark benchmark-gpu
 
 demo: .venv/.demo
 	$(BIN)/spino demo $${SOURCE:+-- "$$SOURCE"}
@@ -31,14 +31,20 @@ lint: .venv/.test
 # In an environment of its own, since onnxruntime and onnxruntime-gpu overwrite each other.
 .venv-gpu/.ready: setup.py
 	$(PYTHON) -m venv .venv-gpu
-	.venv-gpu/bin/pip install torch-tensorrt -e '.[gpu,train,demo]' pytest-xdist hypothesis
+	.venv-gpu/bin/pip install --upgrade pip
+	.venv-gpu/bin/pip install -e '.[gpu,train,demo]' pytest-xdist hypothesis
 	touch $@
 
 test-gpu: .venv-gpu/.ready
-	.venv-gpu/bin/pytest test/test_gpu.py
+	.venv-gpu/bin/python benchmarks/gpu_check.py --minutes 30
 
 benchmark-gpu: .venv-gpu/.ready
 	.venv-gpu/bin/python benchmarks/gpu.py
+
+# For a GPU machine that has no network. GPU_PYTHON is its Python's version.
+GPU_PYTHON ?= 3.12
+gpu-kit: .venv/.demo
+	$(BIN)/python benchmarks/gpu_kit.py $(GPU_PYTHON)
 
 # A wheel, a git URL and colcon, from what is committed.
 test-install: .venv/.test

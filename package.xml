@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>spino_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Real-time panoptic segmentation for ROS 2, from ten labelled frames.</description>
   <maintainer email="maintainers@example.org">The spino_ros maintainers</maintainer>
   <license>Apache-2.0</license>
@@ -16,7 +16,9 @@
   <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>ros2bag</exec_depend>
   <exec_depend>ros2launch</exec_depend>
+  <exec_depend>rosbag2_storage_mcap</exec_depend>
   <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>

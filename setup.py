@@ -57,7 +57,9 @@ setup(
     install_requires=[
         "av>=14.1",
         "mcap>=1.6",
-        "numpy",
+        "numpy>=1.22",
+        # Humble's Python, where pip writes into the folder that all of the user's nodes read.
+        "numpy<2; python_version < '3.11'",
         # What a Jetson brings is built for NumPy 1.
         "numpy<2; platform_machine == 'aarch64' and python_version < '3.13'",
         "opencv-python-headless>=4.5" + ON_PC,
@@ -74,11 +76,12 @@ setup(
     extras_require={
         "cpu": CPU,
         "gpu": [
-            "cuda-python>=12.6.1",
-            # JetPack 6, the one with Python 3.10, has a driver for CUDA 12.
-            "cuda-python<13; platform_machine == 'aarch64' and python_version < '3.12'",
-            "tensorrt>=10.3" + ON_PC,
-            "onnxruntime-gpu>=1.20" + ON_PC,
+            # CUDA 12 runs on every driver from 525, and has builds for Python 3.10. The first line
+            # also keeps torch to it. Only JetPack 7 has CUDA 13 alone.
+            "cuda-python>=12.6.1,<13; platform_machine != 'aarch64' or python_version < '3.12'",
+            "cuda-python>=13; platform_machine == 'aarch64' and python_version >= '3.12'",
+            "tensorrt-cu12>=10.3" + ON_PC,
+            "onnxruntime-gpu[cuda,cudnn]>=1.21,<1.27" + ON_PC,
         ],
         "export": EXPORT,
         "train": TRAIN,

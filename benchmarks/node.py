@@ -17,8 +17,9 @@ from std_msgs.msg import Header
 from spino_ros import Segmenter
 from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import resize_image
+from spino_ros.data.footage import street_frames
 from spino_ros.ros.camera import Camera
-from spino_ros.ros.demo import running_node, street_frames
+from spino_ros.ros.demo import running_node
 from spino_ros.ros.messages import image_message
 from spino_ros.ros.outputs import TOPICS
 from spino_ros.ros.settings import Settings

@@ -13,16 +13,18 @@ import torch
 from turns import turn_about
 
 from spino_ros import Segmenter
+from spino_ros.core.hardware import precisions
 from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import token_grid
 from spino_ros.data.sources import Source
 from spino_ros.learn.recipe import Recipe
-from spino_ros.nets.backbone import Backbone, fastest_dtype
+from spino_ros.nets.backbone import Backbone
+from spino_ros.nets.device import DTYPES
 
 if __name__ == "__main__":
     reuse_memory()
     frames = [frame.rgb for frame in islice(Source([Path(sys.argv[2])]), 0, 50, 10)]
-    paper, dtype = Recipe.load(preset="paper").generator, fastest_dtype(torch.device("cpu"))
+    paper, dtype = Recipe.load(preset="paper").generator, DTYPES[precisions("cpu")[0]]
     shape, ours = paper.architecture, Segmenter.load(sys.argv[1])
     rows, columns = (side * shape.cell for side in token_grid(frames[0].shape[:2], paper.tokens))
     backbone, tile = Backbone(shape).to(dtype), torch.randn(1, 3, rows, columns, dtype=dtype)

@@ -24,7 +24,8 @@ from std_msgs.msg import Header
 from spino_ros import Segmenter
 from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import Size, resize_image
-from spino_ros.ros.demo import running_node, street_frames
+from spino_ros.data.footage import street_frames
+from spino_ros.ros.demo import running_node
 from spino_ros.ros.messages import image_message
 from spino_ros.runtime.first_use import with_graph
 from spino_ros.runtime.model import Model

@@ -20,13 +20,14 @@ from torch.utils.flop_counter import FlopCounterMode
 from turns import Run, turn_about, whole_frame
 
 from spino_ros import Segmenter
+from spino_ros.core import hardware
 from spino_ros.core.process import import_openvino, reuse_memory
 from spino_ros.core.resize import resize_image
+from spino_ros.data.footage import street_frames
 from spino_ros.data.sources import Source
 from spino_ros.learn.recipe import Recipe
-from spino_ros.nets.backbone import fastest_dtype
+from spino_ros.nets.device import DTYPES
 from spino_ros.nets.weights import new_network
-from spino_ros.ros.demo import street_frames
 from spino_ros.runtime.backends import open_backend
 from spino_ros.runtime.int8 import quantized
 from spino_ros.runtime.model import Model
@@ -60,7 +61,7 @@ def on_openvino(
 
 
 def on_torch(network: nn.Module, image: torch.Tensor) -> dict[str, Run]:
-    dtype = fastest_dtype(torch.device("cpu"))
+    dtype = DTYPES[hardware.precisions("cpu")[0]]
     network, image = network.to(dtype), image.to(dtype)
     return {f"torch {str(dtype).removeprefix('torch.')}": lambda _: network(image)}
 

@@ -25,8 +25,8 @@ from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import Size, resize_image
 from spino_ros.core.tracking import Tracker
 from spino_ros.data.dataset_writer import DatasetWriter
+from spino_ros.data.footage import street_frames
 from spino_ros.nets.weights import new_network, save_weights
-from spino_ros.ros.demo import street_frames
 from spino_ros.ros.outputs import TOPICS, Result
 from spino_ros.ros.settings import Settings
 from spino_ros.runtime.model import Model

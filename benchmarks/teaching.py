@@ -33,8 +33,8 @@ from spino_ros.learn.examples import Seen, views_of
 from spino_ros.learn.loop import run_lesson
 from spino_ros.learn.recipe import Recipe
 from spino_ros.learn.summary import summarise
-from spino_ros.nets.backbone import best_device, fastest_dtype
 from spino_ros.nets.decoder import FINER, Decoder, ask
+from spino_ros.nets.device import placement
 from spino_ros.nets.weights import load_network
 from spino_ros.runtime.first_use import with_graph
 from spino_ros.runtime.model import Model
@@ -48,7 +48,7 @@ def folds(data: Path, work: Path) -> None:
     """Of `street`, only the frozen backbone and the token budget count here."""
     model, plan, rng = Model.open("street"), Recipe().decoder, np.random.default_rng(0)
     student, shots = load_network(model.card, model.weights), Dataset(data / "shots")
-    student.freeze(best_device(), fastest_dtype(best_device()))
+    student.freeze(*placement())
     size, pool = model.card.input_size(shots[0].frame.size), Dataset(data / "pool")
     blank = Panoptic(np.zeros((1, 1), np.int32), (), size)
     recording = [Sample(frame, blank) for frame in Source([data / "unlabelled"])]

@@ -33,6 +33,7 @@ student:
     blocks: [-1]
     cell: 16
     temperature: 1
+    centres: 200
   thresholds:
     thing_area: 0
     stuff_area: 0

@@ -16,6 +16,7 @@
     mask_classes: ""
     max_rate: 0.0
     depth_tolerance: 0.05
+    depth_aligned: false
     point_stride: 4
     jpeg_quality: 80
     camera_timeout: 3.0

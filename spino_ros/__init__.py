@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from spino_ros.core.panoptic import Panoptic as Panoptic
     from spino_ros.runtime.segmenter import Segmenter as Segmenter
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "SpinoError": "core.errors",

@@ -1,12 +1,14 @@
 import os
 import shutil
 from itertools import islice
+from pathlib import Path
 
 import pytest
 import yaml
 from filelock import FileLock
 from hypothesis import settings
 
+from spino_ros.data.footage import street_frames
 from spino_ros.data.sources import Source
 from spino_ros.ros.transport import private_network
 
@@ -15,6 +17,8 @@ from kit import SHARED, save, scene, spino, write_dataset
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ.update(private_network())
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for a test that imports it before we do
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # as Humble always does
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads would spin on the other worker's core
 
@@ -113,9 +117,9 @@ def street(common):
 @pytest.fixture(scope="session")
 def footage():
     """Real frames: cars on a street behind a railing, and then a passer-by."""
-    from spino_ros.ros.demo import street_video
-
-    return [frame.rgb for frame in islice(Source([street_video()]), 140, 200, 12)]
+    if folder := os.environ.get("SPINO_FOOTAGE"):  # the GPU kit's copy, of every third frame
+        return [frame.rgb for frame in islice(Source([Path(folder)]), 0, 20, 4)]
+    return [frame.rgb for frame in islice(street_frames(), 3, 63, 12)]
 
 
 @pytest.fixture(scope="session")

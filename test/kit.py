@@ -26,6 +26,7 @@ LABELS = LabelSpace(
         Category("box", True, (230, 220, 60), 9),
     )
 )
+CONE = Category("cone", True, (255, 0, 255), 1)
 
 
 def scene(seed, size=(120, 160), things=None):
@@ -46,6 +47,17 @@ def scene(seed, size=(120, 160), things=None):
     colors = truth.paint([LABELS[s.label].color for s in segments], (0, 0, 0), np.int32)
     rgb = (colors + rng.integers(-10, 11, colors.shape)).clip(0, 255).astype(np.uint8)
     return Sample(Frame(rgb, f"frame{seed}"), truth)
+
+
+def showing(category, seed, places=((40, 40), (120, 85)), radius=17):
+    """A scene with discs of a new colour, in which only they are labelled."""
+    rgb = scene(seed, things=[(BALL, 130, 22, 12)]).frame.rgb.copy()
+    ids, (rows, columns) = np.zeros(rgb.shape[:2], np.int32), np.indices(rgb.shape[:2])
+    for number, (x, y) in enumerate(places, 1):
+        ids[np.hypot(columns - x, rows - y) <= radius] = number
+    rgb[ids > 0] = category.color
+    segments = tuple(Segment(0, number * category.is_thing) for number in range(1, len(places) + 1))
+    return Sample(Frame(rgb, f"example{seed}"), Panoptic(ids, segments, ids.shape))
 
 
 def only(kept, sample):

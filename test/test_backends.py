@@ -5,18 +5,20 @@ import logging
 import shutil
 import subprocess
 import sys
+import weakref
 
 import cv2
 import numpy as np
 import pytest
 
 from spino_ros import Segmenter, SpinoError
-from spino_ros.core.process import gpu_name
-from spino_ros.runtime import first_use
+from spino_ros.core.hardware import BF16_VARIABLE, gpu_name
+from spino_ros.core.labels import VOID
+from spino_ros.runtime import cache, first_use
 from spino_ros.runtime.backends import onnxruntime, openvino
 from spino_ros.runtime.model import Model
 
-from kit import ROOT, same_segments, scene
+from kit import ROOT, same_segments, save, scene
 
 RGB = scene(50).frame.rgb
 without_gpu = pytest.mark.skipif(bool(gpu_name()), reason="shows what happens without a GPU")
@@ -37,11 +39,17 @@ def reference(street, real_frames):
     return list(map(Segmenter(street, "torch:cpu", "fp32"), real_frames))
 
 
-@pytest.mark.parametrize("backend", ["openvino", "onnxruntime:cpu"])
-def test_each_backend_agrees_with_fp32_torch(street, real_frames, reference, backend):
+@pytest.mark.parametrize(
+    ("backend", "precision"),
+    [("openvino", "bf16"), ("openvino", "fp32"), ("onnxruntime:cpu", "fp32")],
+)
+def test_each_backend_agrees_with_fp32_torch(
+    street, real_frames, reference, backend, precision, monkeypatch
+):
+    monkeypatch.setenv(BF16_VARIABLE, str(int(precision == "bf16")))
     segmenter = Segmenter(street, backend)
     found = list(map(segmenter, real_frames))
-    assert segmenter.precision == segmenter._backend.precisions[0]
+    assert segmenter.precision == precision
     assert np.mean(list(map(same_segments, found, reference))) >= 0.99
     assert min(a.embedding @ b.embedding for a, b in zip(found, reference, strict=True)) > 0.999
 
@@ -120,7 +128,7 @@ def wrong_in(monkeypatch, module, precisions):
 def test_a_wrong_half_precision_gives_way_to_fp32(toy, monkeypatch):
     wrong_in(monkeypatch, onnxruntime, ["fp16"])
     segmenter = Segmenter.load(toy, "onnxruntime:cpu")
-    segmenter._backend.precisions = "fp16", "fp32"
+    segmenter.session._backend.precisions = "fp16", "fp32"
     assert same_segments(segmenter(RGB), scene(50).panoptic) > 0.95
     assert segmenter.precision == "fp32"
 
@@ -131,7 +139,7 @@ def test_auto_passes_over_a_wrong_backend_and_says_so(toy, monkeypatch, caplog):
     with pytest.raises(SpinoError, match="computes wrong results"):
         Segmenter.load(toy, "openvino")(RGB)
     segmenter = Segmenter.load(toy)
-    with caplog.at_level(logging.INFO, "spino_ros"):
+    with caplog.at_level(logging.WARNING, "spino_ros"):
         assert same_segments(segmenter(RGB), scene(50).panoptic) > 0.95
     assert segmenter.backend == "onnxruntime"
     assert "Passing over openvino" in caplog.text
@@ -156,14 +164,16 @@ def cool(folder):
     [
         (shutil.rmtree, "auto", "does not exist.*street"),
         (lambda f: cut(f / "card.json"), "auto", "card.json cannot be read"),
-        (lambda f: edit_card(f, format=2), "auto", "upgrade spino_ros"),
+        (lambda f: edit_card(f, format=7), "auto", "upgrade spino_ros"),
         (lambda f: edit_card(f, token=9), "auto", "wrong at token"),
         (lambda f: edit_card(f, tokens=99), "auto", "changed since its export"),
         (cool, "auto", "changed since its export"),
         (lambda f: cut(f / "probe.npz"), "auto", "probe.npz is damaged"),
         (lambda f: cut(f / "model.onnx"), "openvino", "export the model again"),
         (lambda f: cut(f / "model.onnx"), "onnxruntime:cpu", "export the model again"),
-        (lambda f: (f / "model.onnx").unlink(), "openvino", "model.onnx is missing"),
+        (lambda f: cut(f / "model.onnx"), "auto", "model.onnx is damaged"),
+        (lambda f: [graph.unlink() for graph in f.glob("*.onnx")], "auto", "model.onnx is missing"),
+        (lambda f: cut(f / "seen.npz"), "auto", "seen.npz is damaged"),
         (lambda f: cut(f / "weights.safetensors"), "torch", "weights.safetensors is missing, dam"),
     ],
 )
@@ -182,6 +192,77 @@ def test_a_cut_engine_and_a_cache_that_cannot_be_written_do_no_harm(toy, tmp_pat
     assert same_segments(Segmenter.load(toy, "openvino")(RGB), wanted) == 1
     monkeypatch.setenv("XDG_CACHE_HOME", str(engine))
     assert same_segments(Segmenter.load(toy, "openvino")(RGB), wanted) == 1
+
+
+def test_known_shapes_go_on_when_the_folder_is_moved(toy_copy, tmp_path):
+    segmenter = Segmenter.load(toy_copy)
+    before, backend = segmenter(RGB), segmenter.backend
+    toy_copy.rename(tmp_path / "moved")
+    with pytest.raises(SpinoError, match=r"new shape.*model.onnx is missing"):
+        segmenter(RGB[:, :50])
+    assert same_segments(segmenter(RGB), before) == 1 and segmenter.backend == backend
+
+
+def test_few_shapes_are_kept_in_memory(toy, monkeypatch):
+    alive, compile_shape = weakref.WeakSet(), onnxruntime.Backend.compile
+
+    def counted(self, size, precision):
+        alive.add(runner := compile_shape(self, size, precision))
+        return runner
+
+    monkeypatch.setattr(onnxruntime.Backend, "compile", counted)
+    segmenter = Segmenter.load(toy, "onnxruntime:cpu")
+    for width in (20, 40, 60, 90, 160, 240, 400, 900):
+        segmenter.prepare((120, width))
+    assert len(alive) == 3
+
+
+@pytest.mark.parametrize(
+    "blind",
+    [
+        lambda shape, rng: np.zeros(shape),
+        lambda shape, rng: np.full(shape, 255),
+        lambda shape, rng: rng.uniform(0, 256, shape),
+        lambda shape, rng: rng.normal(10, 3, shape) + np.linspace(0, 25, shape[1])[:, None],
+    ],
+    ids=["black", "white", "noise", "lens cap"],
+)
+def test_a_blind_frame_is_void_and_a_dark_one_is_not(street, footage, blind, caplog):
+    rgb = blind(footage[0].shape, np.random.default_rng(0)).clip(0, 255).astype(np.uint8)
+    segmenter = Segmenter(street)
+    assert all(segmenter(frame // 8).segments for frame in footage) and "blind" not in caplog.text
+    for _ in range(2):
+        assert (segmenter(rgb).semantic() == VOID).all() and not segmenter(rgb).confidence().any()
+    assert caplog.text.count("The camera is blind") == 1
+
+
+def test_a_models_mask_that_does_not_fit_is_said_once(toy_copy, caplog):
+    save(toy_copy / "ego.png", np.full((120, 160, 3), 255, np.uint8))
+    segmenter = Segmenter.load(toy_copy)
+    assert not segmenter(RGB).segments
+    assert segmenter(RGB[:60]).segments and segmenter(RGB[:60]).segments
+    assert caplog.text.count("160x60 have another shape, so it is left out") == 1
+
+
+def test_a_change_to_the_graphs_code_or_the_mask_finds_no_stale_export(toy_copy, tmp_path):
+    shutil.copytree(ROOT / "spino_ros", tmp_path / "spino_ros")
+    program = (
+        "import sys; from spino_ros.runtime import first_use as f; "
+        "print(f.cached_copy(f.Model.open(sys.argv[1])))"
+    )
+
+    def cached():
+        return subprocess.check_output([sys.executable, "-c", program, toy_copy], cwd=tmp_path)
+
+    places = [cached(), cached()]
+    with (tmp_path / "spino_ros/nets/fusion.py").open("a") as code:
+        code.write("REACH = 2\n")
+    places.append(cached())
+    save(toy_copy / "ego.png", RGB)
+    assert places[0] == places[1] and len({*places, cached()}) == 3
+    assert all(
+        [*cache.PACKAGE.glob(pattern)] for pattern in (*first_use.EXPORT_CODE, *openvino.CODE)
+    )
 
 
 def test_first_use_exports_into_the_cache_and_not_the_package(street):

@@ -8,6 +8,7 @@ import pytest
 
 from spino_ros.data.sources import Source
 
+from bag_kit import compressed, write_bag
 from kit import BALL, refusal, save, scene, spino
 
 
@@ -63,3 +64,13 @@ def test_the_demo_saves_an_overlay_of_every_frame(toy, tmp_path):
     frames = list(Source([tmp_path / "demo-2.mp4"]))
     balls = [np.nonzero(f.rgb[60, :, 0] > f.rgb[60, :, 1] + 40.0)[0].mean() for f in frames]
     assert balls == pytest.approx([30, 60, 90, 120], abs=3)
+
+
+@pytest.mark.dds
+def test_the_demo_of_a_bag_reports_no_loss(toy, tmp_path):
+    """Its frames take unequal times, and are large enough for DDS to lose."""
+    sizes = [(240, 400), (240, 400), (720, 1200)] * 30
+    pictures = {size: compressed(scene(0, size).frame.rgb) for size in set(sizes)}
+    bag = write_bag(tmp_path / "bag", [("/cam/image/compressed", pictures[s]) for s in sizes])
+    done = spino("demo", bag, "--model", toy, "-o", tmp_path / "out.mp4")
+    assert "90 frames" in done.stdout and "lost" not in done.stderr

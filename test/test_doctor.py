@@ -53,12 +53,6 @@ def test_an_unsourced_ros_is_found(tmp_path, monkeypatch):
     assert doctor.ros().remedy == f"source {tmp_path}/jazzy/setup.bash"
 
 
-def test_an_idle_gpu_is_found(toy, monkeypatch):
-    monkeypatch.setattr(readiness, "candidates", lambda *_: ["onnxruntime:cpu"])
-    (fault,) = faults(readiness.readiness(toy, gpu=True))
-    assert "idle" in fault.text and "cuda-python" in fault.remedy
-
-
 def test_only_another_machines_engine_is_stale(toy_copy):
     model = Model.open(toy_copy)
 

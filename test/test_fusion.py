@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from spino_ros.core.card import ModelCard, Thresholds
+from spino_ros.core.instances import split_apart
 from spino_ros.core.labels import VOID, LabelSpace
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.learn.losses import semantic_loss, student_loss
@@ -33,15 +34,16 @@ def perfect_heads(truth):
     return torch.cat(parts)[None]
 
 
-def fuse(heads, things=LABELS.things, temperature=1, **fields):
+def fuse(heads, things=LABELS.things, temperature=1, centres=256, **fields):
     classes = (replace(c, is_thing=t) for c, t in zip(LABELS.classes, things, strict=False))
     limits, labels = Thresholds(1e-3, 1e-3, 0.6, 0.6, 0.2, 0.2), LabelSpace(tuple(classes))
-    shape = replace(Recipe().student.architecture, temperature=temperature)
+    shape = replace(Recipe().student.architecture, temperature=temperature, centres=centres)
     card = ModelCard("student", labels, 99, shape, limits, **fields)
-    label, instance, confidence = Fusion(card)(heads)
-    return Panoptic.from_maps(
-        label.byte().numpy(), instance.int().numpy(), confidence.numpy(), SIZE
+    label, instance, confidence = (values.numpy() for values in Fusion(card)(heads))
+    label, instance = split_apart(
+        label.astype(np.uint8), instance.astype(np.int32), confidence, card
     )
+    return Panoptic.from_maps(label, instance, confidence, heads.shape[2:])
 
 
 def things_in(found):
@@ -84,6 +86,25 @@ def test_a_second_peak_does_not_split_a_thing():
 def test_a_thing_without_a_centre_is_still_a_thing_of_its_own():
     heads = perfect_heads(scene(0, SIZE, TOUCHING).panoptic)
     heads[0, -4, :, :200] = -10
+    assert things_in(fuse(heads)) == [BALL, BALL, BOX]
+
+
+@pytest.mark.parametrize(
+    ("count", "pitch", "centres"), [(250, 7, 256), (120, 12, 256), (120, 14, 64)]
+)
+def test_many_things_each_get_an_id(count, pitch, centres):
+    """At a pitch of 7 they touch. Past the centres, those that lie apart are still told apart."""
+    things = [(BOX, 4 + pitch * (n % 25), 4 + pitch * (n // 25), 3) for n in range(count)]
+    truth = scene(0, (72, 26 * pitch), things).panoptic
+    found = fuse(perfect_heads(truth), centres=centres)
+    assert len(things_in(found)) == count and same_segments(found, truth) > 0.99
+
+
+def test_a_thing_behind_a_pole_stays_whole_and_scattered_pieces_do_not():
+    truth = scene(0, SIZE, [(BOX, 60, 30, 25), (BALL, 200, 30, 9), (BALL, 223, 30, 9)]).panoptic
+    truth.ids[:, 45:50] = 1
+    heads = perfect_heads(truth)
+    heads[0, -4, :, 150:] = -10
     assert things_in(fuse(heads)) == [BALL, BALL, BOX]
 
 

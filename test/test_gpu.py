@@ -4,14 +4,27 @@ import numpy as np
 import pytest
 
 from spino_ros import Segmenter
-from spino_ros.core.process import gpu_name
+from spino_ros.core.hardware import gpu_name
+from spino_ros.core.labels import LabelSpace
 from spino_ros.jobs.evaluate import evaluate
 from spino_ros.learn.export_engine import export_engine
+from spino_ros.learn.select import select
+from spino_ros.learn.teach import teach
 from spino_ros.runtime.cache import cache_folder
 
-from kit import same_segments
+from kit import CONE, same_segments, showing, write_dataset
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not gpu_name(), reason="there is no NVIDIA GPU")]
+
+
+def require(backend):
+    """Skips by name. A runtime that is there and cannot start CUDA is a failure."""
+    runtime = pytest.importorskip(backend.partition(":")[0])
+    if (
+        backend.startswith("onnx")
+        and "CUDAExecutionProvider" not in runtime.get_available_providers()
+    ):
+        pytest.skip("onnxruntime-gpu is not installed")
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +36,7 @@ def agreement(street, footage):
 @pytest.mark.parametrize("precision", ["fp16", "fp32"])
 @pytest.mark.parametrize("backend", ["tensorrt", "onnxruntime:cuda", "torch:cuda"])
 def test_each_backend_agrees_with_fp32_torch(street, agreement, backend, precision):
-    pytest.importorskip(backend.partition(":")[0])
+    require(backend)
     segmenter = Segmenter(street, backend, precision)
     assert agreement(segmenter) >= 0.99
     assert segmenter.device == "cuda"
@@ -55,3 +68,10 @@ def test_a_truncated_engine_is_built_again(street, agreement):
 def test_learning_on_the_gpu(toy, world):
     assert evaluate(world / "toy.work" / "generator", world / "val", "torch:cuda")["PQ"] > 85
     assert evaluate(toy, world / "val", "torch:cuda")["PQ"] > 80
+
+
+def test_teaching_and_selecting_on_the_gpu(street, world, tmp_path):
+    cones = write_dataset(tmp_path / "cones", [showing(CONE, 0)], LabelSpace((CONE,)))
+    segmenter = Segmenter(teach(street.folder, cones, tmp_path / "taught"), "torch:cuda")
+    assert segmenter(showing(CONE, 3).frame.rgb).semantic()[40, 40] == len(street.card.labels)
+    assert len(set(select([world / "recording"], tmp_path / "round", 3))) == 3

@@ -378,3 +378,105 @@ def test_other_peoples_exports(shared, tmp_path, name, result):
 def test_labelme_and_its_own_coco_export_agree(shared):
     predictions = open_labels(shared / "labels/labelme/as_coco")
     assert evaluate(predictions.folder, shared / "labels/labelme/instances")["PQ"] > 97
+
+
+@pytest.mark.parametrize(
+    ("attributes", "count", "crowds"),
+    [(False, 1, [True]), (True, 1, [False]), (False, 2, [False] * 2)],
+)
+def test_a_crowd_is_a_crowd_unless_cvat_wrote_it(tmp_path, attributes, count, crowds):
+    coco(tmp_path, *((2, runs(box(0, 9, 20 * n, 20 * n + 9)), 1) for n in range(count)))
+    if attributes:
+        text = (tmp_path / "labels.json").read_text()
+        put(tmp_path, "labels.json", text.replace('"iscrowd"', '"attributes": {}, "iscrowd"'))
+    assert [segment.crowd for segment in open_labels(tmp_path)[0].panoptic.segments] == crowds
+
+
+def test_two_frames_with_one_id_are_refused(tmp_path):
+    document = json.loads((coco(tmp_path / "in", (0, [CUP], 0)) / "labels.json").read_text())
+    document["images"].append(document["images"][0] | {"file_name": "b.png"})
+    with pytest.raises(SpinoError, match="more than one image with the id 1"):
+        open_labels(put(tmp_path / "in", "labels.json", document, "b.png"))
+    index = write_dataset(tmp_path / "ours", [scene(0), scene(1)]) / "panoptic.json"
+    index.write_text(index.read_text().replace('id": 2, "file_name', 'id": 1, "file_name'))
+    with pytest.raises(SpinoError, match="more than one image with the id 1"):
+        Dataset(index.parent)
+
+
+def test_renumbered_labelme_files_go_with_the_pictures_of_their_names(tmp_path):
+    labelme(tmp_path, ("cup", CUP), name="0", imagePath="1.png")
+    labelme(tmp_path, ("table", TABLE), name="1", imagePath="0.png")
+    dataset = open_labels(tmp_path)
+    drawn = {s.frame.name: dataset.labels[s.panoptic.segments[0].label].name for s in dataset}
+    assert drawn == {"0": "cup", "1": "table"}
+
+
+def test_numbered_things_are_one_class_and_numbered_stuff_gets_a_hint(tmp_path, caplog):
+    corners = [np.add([0, 0, 8, 0, 8, 8], 9 * number).tolist() for number in range(4)]
+    folder = labelme(
+        tmp_path / "in", *zip(["box-1", "box-2", "lane1", "lane2"], corners, strict=True)
+    )
+    for _ in range(2):  # the second run follows the class list
+        tally = import_labels([folder], tmp_path / "out")
+        assert dict(zip(tally.labels.names, tally.instances, strict=True)) == {
+            "box": 2,
+            "lane1": 0,
+            "lane2": 0,
+        }
+    assert "Several classes are 'lane' and a number" in caplog.text
+
+
+def test_an_isat_hole_is_void(tmp_path):
+    found = masks(labelme(tmp_path, ("table", TABLE), ("__background__", CUP)))
+    assert list(found) == ["table"] and not found["table"][0][15, 25]
+
+
+def test_each_subset_of_a_cvat_project_counts_its_own_frames(tmp_path):
+    def project(*subsets):
+        tracks = "".join(
+            f'<track label="{label}" task_id="{label}" subset="{subset}">'
+            '<polygon frame="0" points="1,1;30,1;30,30"/></track>'
+            for label, subset in zip(("cup", "car"), subsets, strict=True)
+        )
+        return put(tmp_path, "annotations.xml", f"<annotations>{tracks}</annotations>", None)
+
+    for number, subset in enumerate(("Test", "Train")):
+        save(tmp_path / "images" / subset / "frame_000000.PNG", RGB // (1 + number))
+    dataset = open_labels(project("Test", "Train"))
+    assert [[dataset.labels[s.label].name for s in d.panoptic.segments] for d in dataset] == [
+        ["cup"],
+        ["car"],
+    ]
+    assert np.array_equal(dataset[1].frame.rgb, RGB // 2)
+    with pytest.raises(SpinoError, match="export each task alone"):
+        open_labels(project("Test", "Test"))
+
+
+def test_labels_too_deep_are_refused(tmp_path):
+    labelme(tmp_path, ("cup", CUP))
+    labelme(deepest := tmp_path.joinpath(*"abcdefghijkl"), ("cup", CUP), name="b")
+    assert len(open_labels(tmp_path)) == 2
+    labelme(deepest / "m", ("cup", CUP), name="c")
+    with pytest.raises(SpinoError, match="more than 12 folders deep"):
+        open_labels(tmp_path)
+
+
+def test_no_input_is_rewritten_and_nobody_is_told_to_remove_one(tmp_path):
+    import_labels([labelme(tmp_path / "in", ("table", TABLE), ("cup", CUP))], out := tmp_path / "a")
+    import_labels([out], dataset := tmp_path / "b")
+    (dataset / "classes.csv").write_text("table,thing\ncup,ignore")
+    before = {file: file.read_bytes() for file in dataset.rglob("*.*")}
+    for inputs in ([dataset], [tmp_path / "in", dataset / "panoptic.json"], [tmp_path / "in"]):
+        assert "remove" not in refusal("import", *inputs, "--images", dataset, "-o", dataset)
+    assert {file: file.read_bytes() for file in dataset.rglob("*.*")} == before
+
+
+def test_class_names_stay_text_and_come_back(tmp_path):
+    names = "=1+1", "@SUM(A1)", "# of pallets", "__background__", "-x", "'=y", "'tis", "sep=;"
+    shapes = [(n, [np.add([0, 0, 6, 0, 6, 6], 4 * n).tolist()], 0) for n in range(len(names))]
+    folder, table = coco(tmp_path / "in", *shapes, categories=names), tmp_path / "out/classes.csv"
+    for _ in range(2):
+        assert import_labels([folder], tmp_path / "out").labels.names == list(names)
+    assert not any(line[0] in "=+-@#" for line in table.read_text().splitlines())
+    table.write_text("# my classes\n# of pallets;thing")
+    assert read_classes(table) == [Hint("# of pallets", True)]

@@ -10,7 +10,6 @@ from spino_ros import Segmenter
 from spino_ros.core.labels import VOID, LabelSpace
 from spino_ros.data.dataset import Dataset
 from spino_ros.jobs.segment import segment
-from spino_ros.learn.background import LEAST_VOID
 from spino_ros.learn.fit import fit
 from spino_ros.learn.recipe import Recipe
 from spino_ros.learn.targets import centre_targets
@@ -42,6 +41,7 @@ def test_one_class_or_stuff_alone(world, tmp_path, kept, background):
 
 def test_things_alone_reach_the_student(world, tmp_path, monkeypatch):
     monkeypatch.setattr("spino_ros.learn.export.write_graph", lambda _, path: path.touch())
+    monkeypatch.setattr("spino_ros.runtime.backends.FASTEST_FIRST", ["torch:cpu"])
     kept, recipe = [BALL, BOX], Recipe.load(world / "recipe.yaml")
     generator = generator_of(kept, tmp_path, recipe)
     check(Segmenter(generator), kept, background=True)
@@ -64,13 +64,17 @@ def left_half(ids, _):
     return np.arange(ids.shape[1]) < ids.shape[1] / 2
 
 
-@pytest.mark.parametrize("labelled", [strokes, some_segments, left_half])
+def lower_half(ids, _):
+    return np.arange(len(ids))[:, None] > len(ids) / 2
+
+
+@pytest.mark.parametrize("labelled", [strokes, some_segments, left_half, lower_half])
 def test_what_was_skipped_is_no_background(shared, tmp_path, labelled):
     shots, rng, frames = Dataset(shared / "kitti/shots"), np.random.default_rng(0), []
     for sample in (shots[index] for index in range(4)):
         ids = sample.panoptic.ids * labelled(sample.panoptic.ids, rng)
         frames.append(replace(sample, panoptic=replace(sample.panoptic, ids=ids)))
-    assert np.mean([(frame.panoptic.ids == 0).mean() for frame in frames]) > LEAST_VOID
+    assert np.mean([(frame.panoptic.ids == 0).mean() for frame in frames]) > 0.4
     card, _, _ = Recipe().plan("student", Dataset(write_dataset(tmp_path, frames, shots.labels)))
     assert not card.background
 

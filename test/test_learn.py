@@ -30,7 +30,7 @@ def test_generator_and_student_learn_the_world(toy, world):
     assert evaluate(world / "toy.work" / "generator", world / "val")["PQ"] > 85
     done = spino("evaluate", toy, world / "val", "--json")
     scores = json.loads(done.stdout)
-    assert list(scores) == ["PQ", "SQ", "RQ", "mIoU", "Acc", "things", "stuff", "classes"]
+    assert set(scores) > {"PQ", "SQ", "RQ", "mIoU", "Acc", "things", "stuff", "classes"}
     assert scores["things"]["PQ"] > 70
     assert scores["stuff"]["PQ"] > 90
     assert "openvino" in done.stderr
@@ -46,6 +46,7 @@ def test_the_model_folder_has_no_frames_pickles_or_backbone(toy):
         "model.onnx",
         "model.fp16.onnx",
         "probe.npz",
+        "seen.npz",
     }
     assert not [name for name in load_file(toy / "weights.safetensors") if "dino" in name]
 

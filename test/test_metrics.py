@@ -51,7 +51,7 @@ def test_semantic_scores_by_hand():
     summary = scores.summary()
     assert summary["mIoU"] == pytest.approx(100 * (2 / 4 + 2 / 3) / 2)
     assert summary["Acc"] == pytest.approx(100 * 4 / 6)
-    assert summary["things"] == dict.fromkeys(["PQ", "SQ", "RQ", "mIoU", "Acc"])
+    assert set(summary["things"].values()) == {None}
 
 
 def assert_official(truth, found):

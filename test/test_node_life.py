@@ -11,12 +11,13 @@ import time
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters
 
-from spino_ros.core.process import gpu_name
+from spino_ros.core.hardware import gpu_name
 from spino_ros.ros.health import ERROR, OK, WARN
 from spino_ros.ros.settings import Settings
 
@@ -100,8 +101,8 @@ def test_a_swap_keeps_frames_flowing_and_a_bad_model_changes_nothing(rig, toy, t
     card["labels"]["classes"][0]["color"] = [1, 2, 3]
     (toy_copy / "card.json").write_text(json.dumps(card))
     bad = shutil.copytree(toy, tmp_path / "bad")
-    for name in ("model.onnx", "weights.safetensors"):
-        (bad / name).write_text("damaged")
+    for graph in bad.glob("*.onnx"):  # half copied, while torch could run the weights
+        os.truncate(graph, graph.stat().st_size // 2)
     camera, inbox = rig.start(model=toy, image="cam/image_raw").camera(), rig.listen("color")
     rig.ask(camera, frame(RGB), inbox)
     stamps = count(2)
@@ -124,13 +125,13 @@ def test_a_failing_backend_is_reported_and_reloaded(rig, toy, tmp_path):
     flag = tmp_path / "failing"
     program = f"""
 import os, runpy, spino_ros
-works = spino_ros.Segmenter.__call__
+works = spino_ros.Segmenter.segment
 def call(self, *arguments):
     self.lost = getattr(self, "lost", False) or os.path.exists({str(flag)!r})
     if self.lost:
         raise RuntimeError("the device is lost")
     return works(self, *arguments)
-spino_ros.Segmenter.__call__ = call
+spino_ros.Segmenter.segment = call
 runpy.run_module("spino_ros.ros", run_name="__main__")
 """
     camera = rig.start(
@@ -165,7 +166,7 @@ runpy.run_module("spino_ros.ros", run_name="__main__")
     assert rig.ask(camera, frame(RGB, 2), rig.listen("semantic")).width == 160
 
 
-def test_a_manager_can_drive_the_lifecycle(rig, toy):
+def test_a_manager_can_drive_the_lifecycle_and_memory_stays_flat(rig, street):
     camera = rig.start(model="nowhere", image="cam/image_raw", autostart=False).camera()
     inbox = rig.listen("semantic")
 
@@ -176,11 +177,15 @@ def test_a_manager_can_drive_the_lifecycle(rig, toy):
 
     assert go("ACTIVATE") == go("CONFIGURE") == "unconfigured"
     rig.status("model", ERROR, "does not exist")
-    rig.set("model", str(toy))
-    for seconds in (10, 20):
+    rig.set("model", str(street.folder))
+    status, usage = Path(f"/proc/{rig.process.pid}/status"), []
+    for seconds in (10, 20, 30, 40):
         assert (go("CONFIGURE"), go("ACTIVATE")) == ("inactive", "active")
         rig.ask(camera, frame(RGB, seconds), inbox)
         assert go("DEACTIVATE") == "inactive"
         rig.wait(0.5, meanwhile=lambda: camera.publish(frame(RGB, 5)))
         assert go("CLEANUP") == "unconfigured"
-    assert {answer.header.stamp.sec for answer in inbox} == {10, 20}
+        usage.append(re.findall(r"(?:VmRSS|Threads):\s*(\d+)", status.read_text()))
+    assert {answer.header.stamp.sec for answer in inbox} == {10, 20, 30, 40}
+    kilobytes, threads = np.subtract(*np.int64([usage[-1], usage[1]]))
+    assert kilobytes < 40_000 and threads <= 0

@@ -21,7 +21,7 @@ ENCODINGS = {
     "panoptic": "32SC1",
     "instance": "16UC1",
 }
-K = [200.0, 0, 80, 0, 210, 60, 0, 0, 1]
+K = np.array([200.0, 0, 80, 0, 210, 60, 0, 0, 1])
 
 
 def test_real_frames_get_every_image_with_their_header(rig, street, footage):
@@ -53,7 +53,7 @@ def test_real_frames_get_every_image_with_their_header(rig, street, footage):
         ]
         assert np.abs(maps["overlay"] - (maps["color"] / 2 + rgb / 2)).max() <= 1
         assert np.abs(decode_compressed(jpeg.data) - maps["overlay"].astype(int)).mean() < 5
-        assert list(info.k) == K
+        assert np.array_equal(info.k, K)
 
 
 def test_outputs_line_up_with_frames_whose_size_changes(rig, toy):

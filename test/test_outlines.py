@@ -140,8 +140,8 @@ def with_outliner(toy, folder, name):
 def test_sam_draws_a_generators_things_to_the_pixel(toy, tmp_path):
     sample = scene(7, things=[(BALL, 40, 40, 18), (BOX, 115, 80, 16)])
     segmenter = Segmenter(with_outliner(toy, tmp_path / "generator", outliner.SAM))
-    assert segmenter._backend.network(segmenter._backend.precisions[0]).outliner
     found = segmenter(sample.frame.rgb)
+    assert segmenter.session._backend.network(segmenter.precision).outliner
     things, truth = found.instance() > 0, sample.panoptic.instance() > 0
     assert sorted(s.label for s in found.segments if s.instance) == [BALL, BOX]
     assert (things & truth).sum() / (things | truth).sum() > 0.93

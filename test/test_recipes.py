@@ -186,3 +186,18 @@ def test_the_report_distrusts_a_class_that_spreads_into_the_background(world, tm
     )
     write_report(tmp_path / "page.html", truth, held_out, truth, model, model)
     assert "Found well: none" in Page(tmp_path / "page.html").text
+
+
+def test_the_report_distrusts_things_that_come_out_in_pieces(toy, tmp_path):
+    frames = [replace(s := scene(i), frame=replace(s.frame, name=str(i))) for i in (0, 1)]
+    truth, model = Dataset(write_dataset(tmp_path / "labels", frames)), Model.open(toy)
+    for sample in frames:
+        thirds = np.where(sample.panoptic.ids > 2, np.indices((120, 160))[1] % 3 * 5, 0)
+        sample.panoptic.ids[:] += thirds
+    cut = [
+        replace(s, panoptic=replace(s.panoptic, segments=3 * s.panoptic.segments)) for s in frames
+    ]
+    held_out = Dataset(write_dataset(tmp_path / "cut", cut))
+    write_report(tmp_path / "page.html", truth, held_out, truth, model, model)
+    text = Page(tmp_path / "page.html").text
+    assert "Found well: sky, grass." in text and "Needs another label: ball, box." in text

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from rosbags.rosbag2 import Reader
 from sensor_msgs.msg import CameraInfo, Image
 from std_srvs.srv import Trigger
 
-from spino_ros.core.novelty import Novelty
+from spino_ros.core.novelty import FrameBank, Novelty
 from spino_ros.data.sources import Source
 
 from kit import ROOT, scene
@@ -71,16 +72,43 @@ def test_a_write_that_fails_loses_nothing_earlier(tmp_path):
     assert levels(tmp_path) == [0, 1, 2]
 
 
-def test_new_and_unsure_frames_are_kept():
-    def result(angle, certainty=250):
-        embedding = np.float32([np.cos(angle), np.sin(angle)])
-        return replace(scene(0).panoptic, certainty=np.full((8, 8), certainty), embedding=embedding)
+def result(angle, certainty=250):
+    embedding = np.float32([np.cos(angle), np.sin(angle)])
+    return replace(scene(0).panoptic, certainty=np.full((8, 8), certainty), embedding=embedding)
 
-    novelty = Novelty()
-    assert novelty.judge(result(0), 0.1) == "new"
-    novelty.remember(result(0))
+
+def test_new_and_unsure_frames_are_kept():
+    novelty, seen, grey = Novelty(), FrameBank(("dino", -1), 99), np.zeros(64, np.uint8)
+    assert novelty.judge(result(0), grey, seen, 99, 0.1) == "new"
+    novelty.remember(result(0), grey)
     results = result(0.3), result(0.5), result(0.3, 100), result(0.1, 100)
-    assert [novelty.judge(found, 0.1) for found in results] == ["", "new", "unsure", ""]
+    reasons = [novelty.judge(found, grey, seen, 99, 0.1) for found in results]
+    assert reasons == ["", "new", "unsure", ""]
+
+
+def test_what_was_learned_or_kept_is_not_new_at_another_budget():
+    learned, kept, other = (np.full(64, level, np.uint8) for level in (0, 50, 100))
+    novelty, seen = Novelty(), FrameBank(("dino", -1), 99).plus(result(0).embedding, learned)
+    assert not novelty.judge(result(0.1), other, seen, 99, 0.1)
+    assert novelty.judge(result(1), kept, seen, 99, 0.1) == "new"
+    novelty.remember(result(1), kept)
+    moved = [(result(2), learned), (result(2.1), other), (result(3), kept), (result(4), other)]
+    assert [novelty.judge(*pair, seen, 50, 0.1) for pair in moved] == ["", "", "", "new"]
+
+
+@pytest.mark.dds
+def test_the_node_keeps_no_training_frame_and_no_blind_one(rig, toy, tmp_path):
+    rig.start(model=toy, image="cam/image_raw", record=tmp_path / "kept", record_novelty=0.002)
+    camera, answers, stamps = rig.camera(), rig.listen("semantic"), count(1)
+    known, strange = [scene(0).frame.rgb, scene(10).frame.rgb], 255 - scene(0).frame.rgb
+    for tokens in (35, 100):
+        assert rig.set("tokens", tokens).successful
+        rig.until(lambda: rig.log.count("is ready") == 1 + (tokens > 35))  # noqa: B023
+        for rgb in (*known, 0 * strange, strange):
+            rig.ask(camera, frame(rgb, next(stamps)), answers)
+    assert rig.stop() == 0
+    (kept,) = Source([tmp_path / "kept"])
+    assert np.array_equal(kept.rgb, strange)
 
 
 @pytest.mark.dds
@@ -94,6 +122,7 @@ def test_the_node_keeps_original_messages_in_a_bag_of_their_own(rig, toy, tmp_pa
     rig.until(infos.get_subscription_count)
     rig.wait(0.3, lambda: infos.publish(info))
     rig.ask(camera, first, answers)
+    assert rig.call("capture", Trigger).success
     rig.ask(camera, second, answers)
     assert "frame 2 (captured)" in rig.call("capture", Trigger).message
     assert rig.status("recorder", OK)["saved frames"] == "2"

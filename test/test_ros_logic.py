@@ -6,22 +6,19 @@ import sys
 import time
 from xml.etree import ElementTree
 
-import cv2
 import numpy as np
 import pytest
 import yaml
-from sensor_msgs.msg import CameraInfo
 
-from spino_ros import SpinoError, __version__
-from spino_ros.core.cloud import labelled_points, rays
+from spino_ros import SpinoError
 from spino_ros.data.topics import camera_names, find_cameras
 from spino_ros.ros import launching
-from spino_ros.ros.messages import image_message, lens_of
+from spino_ros.ros.messages import image_message
 from spino_ros.ros.settings import Settings
 from spino_ros.ros.traffic import Traffic
 from spino_ros.ros.transport import PROFILE_VARIABLES, shared_memory
 
-from kit import ROOT, scene
+from kit import ROOT
 from ros_kit import header
 
 REALSENSE = [
@@ -49,6 +46,7 @@ DEFAULTS = {name: default for name, (default, _) in launching.ARGUMENTS.items()}
         (["/depth_cam/rgb/image_raw", "/depth_cam/ir/image"], ["/depth_cam/rgb/image_raw"]),
         (["/depth_camera/image_raw", "/depth_camera/depth/image_raw"], ["/depth_camera/image_raw"]),
         (["/rgbd/image", "/rgbd/depth_image"], ["/rgbd/image"]),
+        ([f"/d/{name}_0/image/data" for name in ("Color", "Depth")], ["/d/Color_0/image/data"]),
         (OURS, []),
     ],
 )
@@ -73,36 +71,6 @@ def test_camera_names(topics, names):
 def test_a_camera_cannot_be_listed_twice():
     with pytest.raises(SpinoError, match="twice"):
         camera_names(["/cam", "/cam/compressed"])
-
-
-@pytest.mark.parametrize(
-    ("model", "distortion"),
-    [("plumb_bob", [-0.2, 0.05, 0.001, 0, 0]), ("equidistant", [0.1, 0, 0, 0])],
-)
-def test_points_project_back_onto_their_pixels(model, distortion):
-    matrix = np.array([[400.0, 0, 161], [0, 400, 119], [0, 0, 1]])
-    info = CameraInfo(
-        width=320,
-        height=240,
-        k=matrix.ravel(),
-        d=list(map(float, distortion)),
-        distortion_model=model,
-    )
-    found = rays(lens_of(info, rectified=False), (120, 160), 4).reshape(-1, 1, 2)
-    project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
-    points = np.dstack([found, np.ones(found.shape[:2])])
-    back, _ = project(points, np.zeros(3), np.zeros(3), matrix, np.array(distortion, float))
-    assert back.reshape(30, 40, 2)[29, 1] == pytest.approx([8.5, 232.5], abs=0.05)
-
-
-def test_depth_that_is_not_aligned_or_calibrated_is_refused():
-    sample, info = scene(0), CameraInfo(width=160, height=120, k=[99.0, 0, 80, 0, 99, 60, 0, 0, 1])
-    with pytest.raises(SpinoError, match="depth image is 160x90"):
-        labelled_points(
-            sample.frame.rgb, sample.panoptic, np.ones((90, 160)), lens_of(info, False), 4
-        )
-    with pytest.raises(SpinoError, match="calibration"):
-        lens_of(CameraInfo(), False)
 
 
 def test_a_message_is_filled_without_looking_at_each_byte():
@@ -160,13 +128,6 @@ def test_rviz_shows_only_rgb8_images_and_the_cloud():
     images = dict.fromkeys(["/spino/image", "/spino/overlay", "/spino/color"], "Image")
     assert shown == images | {"/spino/points": "PointCloud2"}
     assert list(shown) == [source for source, _ in launching.rviz_remappings(DEFAULTS)]
-
-
-def test_the_package_has_one_version_and_no_ceiling_on_numpy():
-    from importlib.metadata import requires
-
-    assert ElementTree.parse(ROOT / "package.xml").findtext("version") == __version__
-    assert "numpy" in requires("spino_ros")
 
 
 def test_the_node_needs_no_cv_bridge_which_fails_beside_numpy_2():

@@ -1,7 +1,9 @@
 """Choosing frames, and pre-filling their labels."""
 
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,9 +12,10 @@ import torch
 
 from spino_ros import Segmenter, SpinoError
 from spino_ros.core.frame import Frame, Sample
+from spino_ros.data.dataset import Dataset
 from spino_ros.data.exports.prefill import write_prefill
 from spino_ros.data.images import write_image
-from spino_ros.jobs.importing.convert import open_labels
+from spino_ros.jobs.importing.convert import import_labels, open_labels
 from spino_ros.jobs.spread import clearest
 from spino_ros.learn.coverage import cover
 from spino_ros.learn.recipe import Recipe
@@ -78,9 +81,12 @@ def predicted(street, footage, tmp_path_factory):
 
 
 @pytest.mark.parametrize("file", ["images", "cvat.xml", "label_studio.json"])
-def test_pre_filled_labels_come_back(predicted, street, file):
+def test_pre_filled_labels_come_back_once_accepted(predicted, street, file, tmp_path):
     folder, samples = predicted
-    back = open_labels(folder / file)
+    with pytest.raises(SpinoError, match=r"still the model's own: f0, f1.*--accept-prefill"):
+        open_labels(folder / file)
+    import_labels([folder / file], tmp_path, previews=False, accept_prefill=True)
+    back = Dataset(tmp_path)
     for sample, again in zip(samples, back, strict=True):
         ids = sample.panoptic.id_map()
         for number, segment in enumerate(sample.panoptic.segments, 1):
@@ -91,9 +97,27 @@ def test_pre_filled_labels_come_back(predicted, street, file):
             assert name == street.card.labels[segment.label].name
 
 
-def test_only_the_tool_that_the_user_worked_in_counts(tmp_path, caplog):
+def test_untouched_frames_are_left_out_wherever_the_round_is_copied(tmp_path, caplog):
+    folder = prefilled(tmp_path / "round", [scene(0), scene(1)], LABELS)
+    with (folder / "images/frame1.json").open("a") as saved_again:
+        saved_again.write("\n")
+    exported = (folder / "cvat.xml").read_text().replace("auto", "file")
+    (task := tmp_path / "task").mkdir()
+    (task / "annotations.xml").write_text("manual".join(exported.rsplit("file", 1)))
+    shutil.copytree(
+        folder / "images",
+        task,
+        ignore=lambda *_: ["frame0.json", "frame1.json"],
+        dirs_exist_ok=True,
+    )
+    moved = shutil.copytree(folder / "images", tmp_path / "moved")
+    for labels in (folder, moved, Path(shutil.make_archive(folder, "zip", folder)), task):
+        caplog.clear()
+        assert open_labels(labels).names == ["frame1"] and "own: frame0." in caplog.text
+
+
+def test_only_the_tool_that_the_user_worked_in_counts(tmp_path):
     folder = prefilled(tmp_path, [scene(0), scene(1)], LABELS)
-    assert len(open_labels(folder)) == 2 and "uncorrected: frame0.json, frame1.json" in caplog.text
     shapes = json.loads((folder / "images/frame0.json").read_text())["shapes"]
     assert {shape["shape_type"] for shape in shapes} == {"polygon"}
 

@@ -3,15 +3,21 @@
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from spino_ros import Segmenter, SpinoError
+from spino_ros.core.card import FORMAT
+from spino_ros.core.labels import LabelSpace
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.sources import Source
+from spino_ros.learn.export import export
+from spino_ros.learn.teach import teach
+from spino_ros.runtime.model import Model
 
-from kit import LABELS, ROOT, same_segments, scene
+from kit import CONE, LABELS, ROOT, same_segments, scene, showing, write_dataset
 
 STORED = ROOT / "test" / "stored" / "format-1"
 
@@ -28,6 +34,40 @@ def test_a_stored_model_runs(backend):
     assert same_segments(segmenter(scene(50).frame.rgb), scene(50).panoptic) > 0.95
     (example,) = Source([STORED / "cone.png"])
     assert segmenter(example.rgb).semantic()[40, 40] == 4
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_student_runs_exports_and_can_be_taught(version, tmp_path, monkeypatch):
+    """Each is from `spino learn` in the release that brought its format."""
+    shutil.copytree(STORED.with_name(f"format-{version}") / "student", tmp_path / "student")
+    shutil.copytree(STORED / "backbone", tmp_path / "backbone")
+    monkeypatch.chdir(tmp_path)
+    sample, cones = scene(50), write_dataset(Path("cones"), [showing(CONE, 0)], LabelSpace((CONE,)))
+    for backend in ("openvino", "onnxruntime:cpu", "torch:cpu"):
+        found = Segmenter.load("student", backend)(sample.frame.rgb)
+        assert same_segments(found, sample.panoptic) > 0.95
+    assert len(Model.open("student").seen().embeddings) == {1: 0, 2: 16}[version]
+    teach("student", cones, Path("taught"))
+    if version < FORMAT:
+        export("taught")
+    assert Segmenter.load("taught")(showing(CONE, 3).frame.rgb).semantic()[40, 40] == 4
+
+
+def test_a_stored_generator_runs(monkeypatch):
+    monkeypatch.chdir(STORED)
+    assert (
+        same_segments(Segmenter.load("generator")(scene(50).frame.rgb), scene(50).panoptic) > 0.95
+    )
+
+
+@pytest.mark.parametrize("change", [{"temperature": 2}, {"centres": 256}])
+@pytest.mark.parametrize("name", ["model", "student"])
+def test_a_stored_probe_still_notices_a_changed_card(copy, name, change):
+    card = json.loads((copy / name / "card.json").read_text())
+    card["architecture"] |= change
+    (copy / name / "card.json").write_text(json.dumps(card))
+    with pytest.raises(SpinoError, match="changed since its export"):
+        Segmenter.load(copy / name)
 
 
 def test_a_stored_dataset_and_recording_open_whole():
@@ -71,7 +111,7 @@ def test_a_pickle_in_a_model_is_not_run(copy, name):
 
 
 def test_code_that_a_card_points_at_is_not_run(copy):
-    (backbone := copy / "backbone").mkdir()
+    (backbone := copy / "own").mkdir()
     (backbone / "own.py").write_text(f"open({str(copy / 'ran')!r}, 'w')")
     classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
     (backbone / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))

@@ -19,22 +19,10 @@ from spino_ros.learn.clusters import central_regions
 from spino_ros.learn.teach import teach
 from spino_ros.runtime.model import Model
 
-from kit import BALL, same_segments, save, scene, spino, write_dataset
+from kit import CONE, same_segments, save, showing, spino, write_dataset
 from ros_kit import frame, pixels
 
-CONE = Category("cone", True, (255, 0, 255), 1)
 SLIME = Category("slime", False, (0, 255, 0), 1)
-
-
-def showing(category, seed, places=((40, 40), (120, 85)), radius=17):
-    """A scene with discs of a new colour, in which only they are labelled."""
-    rgb = scene(seed, things=[(BALL, 130, 22, 12)]).frame.rgb.copy()
-    ids, (rows, columns) = np.zeros(rgb.shape[:2], np.int32), np.indices(rgb.shape[:2])
-    for number, (x, y) in enumerate(places, 1):
-        ids[np.hypot(columns - x, rows - y) <= radius] = number
-    rgb[ids > 0] = category.color
-    segments = tuple(Segment(0, number * category.is_thing) for number in range(1, len(places) + 1))
-    return Sample(Frame(rgb, f"example{seed}"), Panoptic(ids, segments, ids.shape))
 
 
 def examples(folder, category, **options):
@@ -129,9 +117,10 @@ def test_things_that_touch_are_parted_and_a_faint_region_is_dropped(toy):
         255 * (showing(CONE, 0, [(40, 40), (72, 40)]).panoptic.ids > 0),
         150 * (showing(CONE, 0, [(120, 90)]).panoptic.ids > 0),
     )
-    outputs = dict.fromkeys(("label", "instance", "confidence", "taught"), np.zeros_like(sureness))
+    none = np.zeros_like(sureness)
+    outputs = {"confidence": none, "taught": none, "taught_confidence": sureness}
     card = replace(Model.open(toy).card, taught=(replace(CONE, id=99),))
-    label, instance, _ = with_taught(outputs | {"taught_confidence": sureness}, card)
+    label, instance, _ = with_taught(none, none, outputs, card)
     assert label[[40, 40, 90], [40, 72, 120]].tolist() == [4, 4, 0]
     assert instance[[40, 40, 90], [40, 72, 120]].tolist() == [1, 2, 0]
 

@@ -43,6 +43,12 @@ Classes = Annotated[Path | None, Option(help="Rows of a name and then thing, stu
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 
+class Unlabelled(str, Enum):
+    auto = "auto"
+    void = "void"
+    background = "background"
+
+
 class Format(str, Enum):
     onnx = "onnx"
     tensorrt = "tensorrt"

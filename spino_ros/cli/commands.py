@@ -25,6 +25,7 @@ from spino_ros.cli.arguments import (
     Sources,
     Tokens,
     Topic,
+    Unlabelled,
     size_of,
     source_of,
 )
@@ -89,12 +90,19 @@ def import_(
     output: Annotated[Path, Option("--output", "-o", help="A new folder, or the last import's.")],
     classes: Classes = None,
     images: Annotated[Path | None, Option(help="The pictures, if the export lacks them.")] = None,
+    accept_prefill: Annotated[
+        bool,
+        Option("--accept-prefill", help="Take a model's pre-filled labels that are unchanged."),
+    ] = False,
 ) -> None:
     """Turn labelling tools' exports into one dataset, with previews."""
     from spino_ros.cli.tables import print_tally
+    from spino_ros.data.background import explain, has_background
+    from spino_ros.data.dataset import Dataset
     from spino_ros.jobs.importing.convert import import_labels
 
-    print_tally(import_labels(labels, output, classes, images))
+    print_tally(import_labels(labels, output, classes, images, accept_prefill=accept_prefill))
+    print(explain(has_background(Dataset(output))))
     print(f"The dataset is in {output}. Check {output / 'previews'}.")
     if not classes:
         print(f"To change a class's kind, edit {output / 'classes.csv'} and run this again.")
@@ -147,13 +155,17 @@ def segment(
     backend: Backend = "auto",
     topic: Topic = None,
     tokens: Tokens = None,
+    overlays: Annotated[
+        bool, Option("--overlays", help="Also draw each prediction over its frame.")
+    ] = False,
 ) -> None:
     """Write a dataset of predictions. With a generator, these are the pseudo-labels."""
     from spino_ros.core.team import Team
     from spino_ros.jobs.segment import segment
 
     Team.here().take_gpu()
-    dataset = segment(model, source_of(sources, topic), output, backend, tokens=tokens)
+    source = source_of(sources, topic)
+    dataset = segment(model, source, output, backend, tokens=tokens, overlays=overlays)
     print(f"{len(dataset)} frames are in {output}.")
 
 
@@ -182,12 +194,19 @@ def evaluate(
     backend: Backend = "auto",
     tokens: Tokens = None,
     precision: Annotated[str, Option(help="auto, fp16, bf16, fp32 or int8.")] = "auto",
+    unlabelled: Annotated[
+        Unlabelled,
+        Option(help="Whether a class is wrong on unlabelled pixels, as on a background."),
+    ] = Unlabelled.auto,
+    errors: Annotated[
+        Path | None, Option(help="A new folder for a picture of each frame's errors.")
+    ] = None,
 ) -> None:
     """Score a model or a dataset of predictions, in percent."""
     from spino_ros.cli.tables import print_scores
     from spino_ros.jobs.evaluate import evaluate
 
-    scores = evaluate(subject, labels, backend, tokens, precision)
+    scores = evaluate(subject, labels, backend, tokens, precision, unlabelled.value, errors)
     if as_json:
         print(json.dumps(scores, indent=2))
     else:

@@ -7,9 +7,10 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from spino_ros.data.background import explain
 from spino_ros.jobs.importing.tally import Tally
 
-COLUMNS = "PQ", "SQ", "RQ", "mIoU", "Acc"
+COLUMNS = "PQ", "SQ", "RQ", "mIoU", "Acc", "precision", "recall"
 TOTALS = {"frames_per_second": "frames/s", "peak_memory_mb": "peak MB", "start_up_s": "start-up, s"}
 
 
@@ -60,3 +61,13 @@ def print_scores(scores: dict[str, Any]) -> None:
             )
         table.add_section()
     Console().print(table)
+    print(explain(scores["unlabelled"] == "background"))
+    if scores["confusions"]:
+        print("\nMain confusions, and the IoU that each costs:")
+    for pair in scores["confusions"]:
+        truth, predicted = pair["truth"] or "background", pair["predicted"] or "nothing"
+        print(f"{pair['share']:7.1f}  {truth} taken for {predicted}")
+    if scores["worst_frames"]:
+        print("\nWorst frames, and their percentage of wrong pixels:")
+    for frame in scores["worst_frames"]:
+        print(f"{frame['wrong']:7.1f}  {frame['name']}")

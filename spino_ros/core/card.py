@@ -11,7 +11,7 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.resize import Size, token_grid
 
-FORMAT = 1
+FORMAT = 2
 REACH = 4  # times: how far a run may depart from the tokens that a model was trained around
 MOST_TAUGHT = 16
 SPECK = 0.004
@@ -49,6 +49,8 @@ class Architecture:
     """A SAM 2 model's name or folder, which draws a generator's things. Without, boundaries do."""
     temperature: Annotated[float, Field(ge=0.1, le=10)] = 1.0
     """Divides a student's class logits, so that its confidence says how often it is right."""
+    centres: Annotated[int, Field(ge=1, le=3840)] = 256
+    """The most things that a student tells apart where they touch. The limit is TensorRT's."""
 
     def __post_init__(self) -> None:
         if self.adapter != "paper" and 2 << len(self.widths) != self.cell:

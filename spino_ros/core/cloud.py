@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,6 +19,9 @@ POINT = np.dtype(
     }
 )
 """`rgb` holds the bytes blue, green, red and 0, as PCL and RViz expect."""
+PATIENCE = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-4  # OpenCV's own is 5 steps
+MOST_ERROR = 0.25  # pixels
+MOST_SLOPE = np.tan(np.radians(80))  # further from the axis, depth along it says little
 
 
 @dataclass(frozen=True)
@@ -33,14 +37,30 @@ class Lens:
 
 @lru_cache(maxsize=8)
 def rays(lens: Lens, size: Size, stride: int) -> np.ndarray:
-    """(rows, columns, 2): x / z and y / z of every `stride`th pixel of a frame of `size`."""
+    """(rows, columns, 2): x / z and y / z of every `stride`th pixel of a frame of `size`.
+
+    A pixel has NaN where no ray in front of the camera projects back onto it.
+    """
     grid = np.stack(np.meshgrid(*(np.arange(0, side, stride) for side in size[::-1])), 2)
-    pixels = ((grid + 0.5) * np.divide(lens.size, size)[::-1] - 0.5).reshape(-1, 1, 2)
-    matrix = np.array(
-        [[lens.focal[0], 0, lens.centre[0]], [0, lens.focal[1], lens.centre[1]], [0, 0, 1]]
+    pixels = (grid + 0.5) * np.divide(lens.size, size)[::-1] - 0.5
+    if not lens.distortion:
+        return (pixels - lens.centre) / lens.focal
+    return np.stack([_undistorted(row[:, None], lens) for row in pixels])
+
+
+def _undistorted(pixels: np.ndarray, lens: Lens) -> np.ndarray:
+    """From (n, 1, 2) pixels to (n, 2) rays."""
+    (fx, fy), (cx, cy), terms = lens.focal, lens.centre, np.array(lens.distortion)
+    matrix, rest = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.zeros(3)
+    model: Any = cv2.fisheye if lens.fisheye else cv2
+    undistort = getattr(model, "undistortPointsIter", model.undistortPoints)  # OpenCV 4's name
+    found = undistort(pixels, matrix, terms, R=np.eye(3), P=np.eye(3), criteria=PATIENCE)
+    points = np.dstack([found, np.ones((len(found), 1))])
+    error = np.linalg.norm(
+        model.projectPoints(points, rest, rest, matrix, terms)[0] - pixels, axis=2
     )
-    undistort = cv2.fisheye.undistortPoints if lens.fisheye else cv2.undistortPoints
-    return undistort(pixels, matrix, np.array(lens.distortion or (0.0,) * 4)).reshape(grid.shape)
+    sound = (error < MOST_ERROR) & (np.linalg.norm(found, axis=2) < MOST_SLOPE)
+    return np.where(sound, found[:, 0], np.nan)
 
 
 def labelled_points(
@@ -54,11 +74,11 @@ def labelled_points(
                 f"The {name} is {other[1]}x{other[0]} and the frame is {size[1]}x{size[0]}: "
                 "publish depth that is aligned to this camera, and this camera's calibration."
             )
-    z = resize_map(depth, size)[::stride, ::stride]
-    valid = np.isfinite(z) & (z > 0)
+    z, slopes = resize_map(depth, size)[::stride, ::stride], rays(lens, size, stride)
+    valid = np.isfinite(z) & (z > 0) & np.isfinite(slopes[..., 0])
     points = np.zeros(np.count_nonzero(valid), POINT)
     points["z"] = z[valid]
-    points["x"], points["y"] = rays(lens, size, stride)[valid].T * z[valid]
+    points["x"], points["y"] = slopes[valid].T * z[valid]
     red, green, blue = rgb[::stride, ::stride][valid].astype("<u4").T
     points["rgb"] = (red << 16 | green << 8 | blue).view("<f4")
     points["label"] = panoptic.semantic()[::stride, ::stride][valid]

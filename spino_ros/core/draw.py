@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from spino_ros.core.frame import Frame
+from spino_ros.core.frame import Frame, Sample
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic, Segment
-from spino_ros.core.resize import resize_image
+from spino_ros.core.resize import resize_image, resize_map
 
 FONT = cv2.FONT_HERSHEY_SIMPLEX
+ERROR_COLORS = np.array([(0, 0, 0), (255, 0, 0), (255, 255, 0)], np.uint8)
 GOLDEN = 0.618034  # steps of this size around a circle stay as far apart as steps can
 
 
@@ -86,3 +87,15 @@ def caption(rgb: np.ndarray, text: str) -> np.ndarray:
     corner = round(12 * scale), round(31 * scale)
     cv2.putText(band, text, corner, FONT, scale, (255, 255, 255), 1, cv2.LINE_AA)
     return np.vstack([rgb, band])
+
+
+def error_sheet(
+    sample: Sample, found: Panoptic, errors: np.ndarray, labels: LabelSpace
+) -> np.ndarray:
+    """The truth, the prediction, and the `errors` that `Scores.add` found, in a column."""
+    rgb = sample.frame.rgb
+    truth, prediction = (preview(rgb, one, labels) for one in (sample.panoptic, found))
+    size = truth.shape[0], truth.shape[1]
+    marked = overlay(resize_image(rgb, size), ERROR_COLORS[resize_map(errors, size)])
+    titles = "Labels", "Prediction", "Red: wrong class. Yellow: right class, wrong instance"
+    return np.vstack([*map(caption, (truth, prediction, marked), titles)])

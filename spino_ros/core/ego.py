@@ -8,9 +8,19 @@ import numpy as np
 
 from spino_ros.core.labels import VOID, LabelSpace
 from spino_ros.core.panoptic import Panoptic, Segment
-from spino_ros.core.resize import resize_map, same_shape
+from spino_ros.core.resize import Size, resize_map, same_shape
 
 NO_MASK = np.zeros((1, 1), np.uint8)
+
+
+def mask_fault(mask: np.ndarray, size: Size) -> str | None:
+    """Why a static mask cannot be of the camera that takes frames of `size`."""
+    if same_shape(mask.shape, size) or not mask.any():
+        return None
+    return (
+        f"The static mask is {mask.shape[1]}x{mask.shape[0]}, and frames of {size[1]}x{size[0]} "
+        "have another shape"
+    )
 
 
 def ego_label(labels: LabelSpace) -> int | None:

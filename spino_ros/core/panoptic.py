@@ -40,6 +40,8 @@ class Panoptic:
     """(h, w) uint8, the probability of each pixel's class. True labels have none."""
     embedding: np.ndarray | None = None
     """(d,) float32 of unit length, which describes the whole frame."""
+    faults: tuple[str, ...] = ()
+    """What is wrong with the frame or its static mask, each with its cause and remedy."""
 
     @classmethod
     def from_maps(

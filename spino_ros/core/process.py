@@ -1,10 +1,11 @@
 """The process and its native libraries. Importing us changes none of their settings."""
 
 import ctypes
+import gc
+import os
+import runpy
 import signal
 import sys
-from collections.abc import Callable
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -22,6 +23,7 @@ def reuse_memory() -> None:
 
 def release_memory() -> None:
     """Gives the heap's free pages back, after something large has gone for good."""
+    gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
 
 
@@ -31,21 +33,13 @@ def import_openvino() -> Any:
     return import_module("openvino")
 
 
-def gpu_name() -> str | None:
-    """The first GPU that NVIDIA's driver sees."""
-    try:
-        cuda, device = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
-    except OSError:
-        return None
-    name = ctypes.create_string_buffer(256)
-    failed = (
-        cuda.cuInit(0)
-        or cuda.cuDeviceGet(ctypes.byref(device), 0)
-        or cuda.cuDeviceGetName(name, len(name), device)
-    )
-    return None if failed else name.value.decode()
+def child_command(module: str, *arguments: object) -> list[str]:
+    """`python -m module`, as a child process that ends with the thread that starts it."""
+    return [sys.executable, "-m", __name__, str(os.getpid()), module, *map(str, arguments)]
 
 
-def ending_with_us() -> Callable[[], object]:
-    """A `preexec_fn` for a child process that must not outlive the thread that starts it."""
-    return partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, int(signal.SIGTERM))
+if __name__ == "__main__":
+    # The child asks for its own end, since a `preexec_fn` may deadlock a parent with threads.
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM))
+    if os.getppid() == int(sys.argv.pop(1)):  # or the parent has gone already
+        runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)

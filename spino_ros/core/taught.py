@@ -16,10 +16,10 @@ NECK = 0.6  # of a blob's greatest thickness: where it is thinner, two things ma
 
 
 def with_taught(
-    found: Mapping[str, np.ndarray], card: ModelCard
+    label: np.ndarray, instance: np.ndarray, found: Mapping[str, np.ndarray], card: ModelCard
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Maps of class, instance and confidence, from a network's outputs."""
-    label, instance, confidence = found["label"], found["instance"], found["confidence"]
+    """Maps of class, instance and confidence, from the first two and a network's outputs."""
+    confidence = found["confidence"]
     if card.taught:
         sureness = found["taught_confidence"].astype(np.uint8)
         regions, indices = _regions(found["taught"], sureness, card)

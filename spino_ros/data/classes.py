@@ -19,6 +19,8 @@ IGNORE = "ignore"
 KINDS = {"thing": True, "things": True, "stuff": False, "": None}
 HEADER = "name", "kind", "color"
 TITLES = {"class": "name", "label": "name", "type": "kind", "colour": "color"}
+NEEDS_MARK = re.compile(r"'*(?:[=+\-@#]|sep=)")
+"""What a spreadsheet or `_rows` would not take for text, without an apostrophe before it."""
 REMEDY = "give each row a name, then thing, stuff, ignore or the class that it is part of"
 
 
@@ -67,15 +69,28 @@ def write_classes(path: Path, hints: Iterable[Hint]) -> None:
     table = csv.writer(text := StringIO(), lineterminator="\n")
     table.writerow(HEADER)
     for name, is_thing, color, into in hints:
-        table.writerow(
-            [name, into or ("thing" if is_thing else "stuff"), to_hex(color) if color else ""]
-        )
+        kind = into or ("thing" if is_thing else "stuff")
+        table.writerow([_marked(name), _marked(kind), to_hex(color) if color else ""])
     write_file(path, text.getvalue())
+
+
+def _marked(name: str) -> str:
+    return f"'{name}" if NEEDS_MARK.match(name) else name
+
+
+def _unmarked(cell: str) -> str:
+    return cell.removeprefix("'") if NEEDS_MARK.match(cell) else cell
+
+
+def _is_comment(line: str) -> bool:
+    """`# of pallets,thing` is a class, as a spreadsheet saves it."""
+    has_kind = re.search(r"[,;\t|]\s*(things?|stuff|ignore)\s*([,;\t|]|$)", line, re.IGNORECASE)
+    return line.startswith("sep=") or (line.startswith("# ") and not has_kind)
 
 
 def _rows(path: Path) -> list[list[str]]:
     lines = [line.strip(" ") for line in read_text(path).splitlines()]
-    lines = [line for line in lines if line.strip() and not line.startswith(("# ", "sep="))]
+    lines = [line for line in lines if line.strip() and not _is_comment(line)]
     separator = max(",;\t|:", key=lambda mark: sum(mark in line for line in lines))
     rows = [
         [cell.strip() for cell in row]
@@ -104,5 +119,5 @@ def _hint(path: Path, name: str, kind: str = "", color: str = "", *more: str) ->
         raise SpinoError(f"{path} has the row {', '.join([name, kind, color, *more])!r}: {REMEDY}.")
     if color and not from_hex(color):
         raise SpinoError(f"{path} gives {name!r} the colour {color!r}: write it as #rrggbb.")
-    kind = folded(kind)
+    name, kind = _unmarked(name), folded(_unmarked(kind))
     return Hint(name, KINDS.get(kind), from_hex(color), None if kind in KINDS else kind)

@@ -1,11 +1,24 @@
 """The schema of COCO's `panoptic.json`. Keys that other tools add are passed over."""
 
-from pathlib import PurePosixPath
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from spino_ros.core.errors import SpinoError
+
 FORMAT_KEY, FORMAT = "spino_ros_format", 1
+
+
+def require_unique(file: Path, kind: str, ids: Iterable[object]) -> None:
+    """Files that were joined without renumbering would put labels on the wrong frames."""
+    if repeated := [key for key, count in Counter(map(str, ids)).items() if count > 1]:
+        raise SpinoError(
+            f"{file} has more than one {kind} with the id {repeated[0]}: "
+            "give `spino import` the files that it was joined from."
+        )
 
 
 def _inside_folder(name: str) -> str:

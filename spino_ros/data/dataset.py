@@ -10,7 +10,7 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Frame, Sample
 from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.panoptic import Panoptic, Segment
-from spino_ros.data.coco import FORMAT, FORMAT_KEY, CocoPanoptic
+from spino_ros.data.coco import FORMAT, FORMAT_KEY, CocoPanoptic, require_unique
 from spino_ros.data.documents import check_document, check_format, read_document
 from spino_ros.data.files import digest
 from spino_ros.data.images import read_image
@@ -32,6 +32,7 @@ class Dataset(Sequence[Sample]):
         coco = check_document(document, CocoPanoptic, index, REMEDY)
         if not coco.annotations:
             raise SpinoError(f"{index} has no annotations: label at least one frame.")
+        require_unique(index, "image", (image.id for image in coco.images))
         self.labels = LabelSpace(
             tuple(
                 Category(c.name, bool(c.isthing), c.color or distinct_color(c.id), c.id)
@@ -90,6 +91,11 @@ class Dataset(Sequence[Sample]):
         sureness = self.folder / CONFIDENCE / self._annotations[index].file_name
         certainty = read_image(sureness)[..., 0].copy() if sureness.exists() else None
         return Panoptic(ids, tuple(segments), (ids.shape[0], ids.shape[1]), certainty)
+
+    def drawn(self) -> list[Category]:
+        """The classes that some frame shows."""
+        used = {info.category_id for frame in self._annotations for info in frame.segments_info}
+        return [category for category in self.labels.classes if category.id in used]
 
     def fingerprint(self) -> str:
         """Reads every frame, so a fault in the last one shows before any long work."""

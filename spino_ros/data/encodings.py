@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from spino_ros.core.errors import SpinoError
+from spino_ros.data.levels import Levels
 
 MAX_PIXELS = 8192 * 8192
 
@@ -51,19 +52,20 @@ class RawImage(Protocol):
     data: Any
 
 
-def decode_message(message: Any) -> np.ndarray:
-    """RGB from an Image or a CompressedImage."""
+def decode_message(message: Any, levels: Levels) -> np.ndarray:
+    """RGB from an Image or a CompressedImage. `levels` belongs to its stream."""
     if hasattr(message, "encoding"):
-        return decode_image(message)
-    return decode_compressed(message.data, message.format)
+        return decode_image(message, levels)
+    return decode_compressed(message.data, message.format, levels)
 
 
-def decode_image(image: RawImage) -> np.ndarray:
+def decode_image(image: RawImage, levels: Levels | None = None) -> np.ndarray:
     """(height, width, 3) uint8 RGB, which may share the message's memory."""
     encoding = image.encoding.lower()
     if encoding in INTERLEAVED:
         kind, channels, conversion = INTERLEAVED[encoding]
-        pixels = _to_bytes(_view(image, kind, channels))
+        grey = conversion == cv2.COLOR_GRAY2RGB
+        pixels = (levels or Levels())(_view(image, kind, channels), grey)
         if encoding.startswith("bayer") and min(image.height, image.width) < 3:
             raise _fault(image, "is too small to hold a Bayer pattern")
         return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
@@ -80,29 +82,46 @@ def decode_image(image: RawImage) -> np.ndarray:
     raise _fault(image, "has an unknown encoding", "publish rgb8, mono8, a Bayer or a YUV encoding")
 
 
-def decode_compressed(data: Any, format_text: str = "") -> np.ndarray:
+def decode_compressed(data: Any, format_text: str = "", levels: Levels | None = None) -> np.ndarray:
     """RGB from a JPEG, PNG or the like. Only a Bayer mosaic needs the message's unreliable text."""
-    if (rgb := decompress(data, cv2.IMREAD_IGNORE_ORIENTATION)) is None:
+    mosaic = re.match(rf"bayer_({'|'.join(BAYER)})(?!.*mono)", format_text)
+    conversion = BAYER[mosaic[1]] if mosaic else cv2.COLOR_GRAY2RGB
+    if (rgb := decompress(data, cv2.IMREAD_IGNORE_ORIENTATION, levels, conversion)) is None:
         raise SpinoError(
             f"A compressed image is not a whole JPEG or PNG of at most {MAX_PIXELS} pixels: "
             "check the camera's driver, or use its raw topic."
         )
-    if mosaic := re.fullmatch(rf"bayer_({'|'.join(BAYER)})\d+; png compressed\s*", format_text):
-        return cv2.cvtColor(rgb[..., 0], BAYER[mosaic[1]])
     return rgb
 
 
-def decompress(data: Any, flags: int = 0) -> np.ndarray | None:
-    """RGB from the bytes of a picture file, or None unless they are 8 or 16 bits and few enough."""
+def decompress(
+    data: Any, flags: int = 0, levels: Levels | None = None, from_grey: int = cv2.COLOR_GRAY2RGB
+) -> np.ndarray | None:
+    """RGB from the bytes of a picture file, or None unless it is whole, and of 8 or 16 bits."""
+    if _is_cut_jpeg(data := bytes(data)):
+        return None
     try:
-        bgr = cv2.imdecode(
-            np.frombuffer(data, np.uint8), flags | cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
-        )
+        flags |= cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+        found = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:  # empty, or larger than OpenCV allows
         return None
-    if bgr is None or bgr.dtype not in (np.uint8, np.uint16) or bgr.size > 3 * MAX_PIXELS:
+    if found is None or found.dtype not in (np.uint8, np.uint16):
         return None
-    return cv2.cvtColor(_to_bytes(bgr), cv2.COLOR_BGR2RGB)
+    if found.shape[0] * found.shape[1] > MAX_PIXELS:
+        return None
+    conversion = from_grey if found.ndim == 2 else cv2.COLOR_BGR2RGB
+    pixels = (levels or Levels())(np.atleast_3d(found), conversion == cv2.COLOR_GRAY2RGB)
+    return cv2.cvtColor(pixels, conversion)
+
+
+def _is_cut_jpeg(data: bytes) -> bool:
+    """OpenCV before 4.11 fills in what is missing. An embedded thumbnail has an end of its own."""
+    if not data.startswith(b"\xff\xd8"):
+        return False
+    place = 2
+    while data.startswith(b"\xff", place) and data[place + 1 : place + 2] not in b"\xda\xff":
+        place += 2 + int.from_bytes(data[place + 2 : place + 4], "big")  # up to the first scan
+    return data.find(b"\xff\xd9", place) < 0
 
 
 def decode_depth(image: RawImage) -> np.ndarray:
@@ -110,7 +129,10 @@ def decode_depth(image: RawImage) -> np.ndarray:
     if image.encoding.lower() not in DEPTHS:
         raise _fault(image, "is not depth", "publish 16UC1 millimetres or 32FC1 metres")
     kind, unit = DEPTHS[image.encoding.lower()]
-    return np.multiply(_view(image, kind, 1)[..., 0], unit, dtype=np.float32)
+    values = _view(image, kind, 1)[..., 0]
+    if kind == "u2":  # a saturated count is no distance
+        values = np.where(values == 0xFFFF, 0, values)
+    return np.multiply(values, unit, dtype=np.float32)
 
 
 def _view(image: RawImage, kind: str, channels: int, planes: float = 1) -> np.ndarray:
@@ -125,15 +147,6 @@ def _view(image: RawImage, kind: str, channels: int, planes: float = 1) -> np.nd
         raise _fault(image, f"has less data than the {rows * image.step} bytes that it needs")
     table = np.frombuffer(image.data, np.uint8, rows * image.step).reshape(rows, image.step)
     return np.ascontiguousarray(table[:, :row_bytes]).view(dtype).reshape(rows, -1, channels)
-
-
-def _to_bytes(pixels: np.ndarray) -> np.ndarray:
-    """Sensors of 10 and 12 bits fill only the low end of 16, and would look black."""
-    if pixels.dtype.itemsize == 1:
-        return pixels
-    brightest = pixels[..., :3].max()
-    bits = next(bits for bits in (10, 12, 16) if int(brightest) < 1 << bits)
-    return (pixels >> (bits - 8)).astype(np.uint8)
 
 
 def _decode_nv24(image: RawImage) -> np.ndarray:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -72,6 +72,12 @@ def _checksum(path: Path, version: object) -> int:
     return zlib.crc32(path.read_bytes())
 
 
+def require_apart(output: Path, inputs: Iterable[Path]) -> None:
+    for given in inputs:
+        if given.expanduser().resolve().is_relative_to(output.resolve()):
+            raise SpinoError(f"{output} holds the input {given}: choose another output.")
+
+
 def require_empty(folder: Path, job: str | None = None) -> None:
     """A folder that was taken for `job` counts as empty."""
     # Listed before the marker is read, since another process may be claiming it for the same job.
@@ -81,7 +87,7 @@ def require_empty(folder: Path, job: str | None = None) -> None:
     else:
         holds = "other files" * (folder.is_file() or any(JOB_FILE not in name for name in names))
     if holds:
-        raise SpinoError(f"{folder} already holds {holds}: choose another output, or remove it.")
+        raise SpinoError(f"{folder} already holds {holds}: choose another output.")
 
 
 def claim(folder: Path, job: str) -> None:

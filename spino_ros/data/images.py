@@ -1,13 +1,13 @@
 """Image files."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.encodings import MAX_PIXELS, decompress
@@ -18,6 +18,12 @@ IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tif
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def has_picture(file: Path) -> bool:
+    """Whether a picture of its name lies beside it."""
+    endings = (spelt for ending in IMAGE_SUFFIXES for spelt in (ending, ending.upper()))
+    return any(file.with_suffix(ending).exists() for ending in endings)
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -47,7 +53,9 @@ def opened_picture(data: bytes, name: object) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise too_large from error
     except (OSError, ValueError, SyntaxError) as error:
-        raise SpinoError(f"{name} is damaged or is not an image: replace or remove it.") from error
+        raise SpinoError(
+            f"{name} is damaged or is not an image: replace it, or move it away."
+        ) from error
 
 
 def encode_picture(rgb: np.ndarray, suffix: str) -> bytes:
@@ -56,9 +64,23 @@ def encode_picture(rgb: np.ndarray, suffix: str) -> bytes:
 
 
 def read_mask(path: Path) -> np.ndarray:
-    """(height, width) uint8: 255 on the brighter half of the picture's range, and 0 elsewhere."""
+    """(height, width) uint8: 255 on the brighter half of the picture's range, and 0 elsewhere.
+
+    What is transparent is 0, whatever its colour. On transparency, black paint counts too.
+    """
     level = read_image(path).max(2)
+    with opened_picture(path.read_bytes(), path) as picture:
+        opaque = np.asarray(ImageOps.exif_transpose(picture).convert("RGBA"))[..., 3] > 127
+    if not opaque.all():
+        level = level * opaque if level[opaque].any() else opaque.astype(np.uint8)
     return (level > level.max() // 2).astype(np.uint8) * 255
+
+
+def is_depth_map(path: Path) -> bool:
+    """Whether its header says 16-bit grey. A damaged file is left for `read_image` to name."""
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as picture:
+        return picture.mode.startswith("I")
+    return False
 
 
 def write_image(path: Path, rgb: np.ndarray) -> None:

@@ -1,10 +1,9 @@
 """Frames from bags, videos, images and folders of them, one at a time."""
 
 import logging
-import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -15,11 +14,11 @@ import numpy as np
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Frame
 from spino_ros.core.progress import progress
-from spino_ros.data.bags.bag import SUFFIXES as BAG_SUFFIXES
 from spino_ros.data.bags.bag import Bag, NoImages, is_bag_file
 from spino_ros.data.files import Names
+from spino_ros.data.folders import contents
 from spino_ros.data.images import is_image, read_image
-from spino_ros.data.video import VIDEO_SUFFIXES, count_video, read_video
+from spino_ros.data.levels import Levels
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +65,7 @@ class Source:
                 except SpinoError as error:
                     if not isinstance(part, Bag):  # a file can be mended, but a bag's frame not
                         raise
-                    self._pass_over(part, fault := error)
+                    self.pass_over(part, fault := error)
                 else:
                     good += 1
                     yield Frame(rgb, name, shot.seconds, shot.path)
@@ -75,10 +74,7 @@ class Source:
 
     def count(self) -> int:
         """The number of frames, without decoding them."""
-        return sum(
-            len(part) if isinstance(part, Bag) else 1 if is_image(part) else count_video(part)
-            for part in self.parts
-        )
+        return sum(map(_count, self.parts))
 
     def checksums(self, only: Collection[str] | None = None) -> dict[str, int]:
         """Reads every frame, so a fault in the last one shows before any long work."""
@@ -86,7 +82,7 @@ class Source:
         frames = progress(self.frames(only), "Checking the frames", total)
         return {frame.name: zlib.crc32(frame.rgb.data) for frame in frames}
 
-    def _pass_over(self, bag: Bag, error: SpinoError) -> None:
+    def pass_over(self, bag: Bag, error: SpinoError) -> None:
         if (text := f"Passing over bad frames in {bag.path}. {error}") not in self._said:
             self._said.add(text)
             log.warning("%s", text)
@@ -110,23 +106,14 @@ def _parts(path: Path, topics: Collection[str]) -> list[Part]:
         return [Bag(path, [path], topics) if not is_image(path) and is_bag_file(path) else path]
     if not path.is_dir():
         raise SpinoError(f"{path} does not exist: give a bag, a video, an image or a folder.")
-    files = _files(path.iterdir())
-    images = [file for file in files if is_image(file)]
-    images = max(
-        images, [file for file in _files(path.glob("images/*")) if is_image(file)], key=len
-    )
-    if images and not (path / "metadata.yaml").exists():
-        return [*images]
-    nested = _files(path.glob("*/*"))  # the recorder makes a folder for each run
-    bags = [file for file in files + nested if file.suffix.lower() in BAG_SUFFIXES]
-    videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
-    parts: list[Part] = [*_runs(bags, topics), *videos] if bags else [*(videos or images)]
+    bags, videos, images = contents(path)
+    parts: list[Part] = [*_runs(bags, topics, alone=not (videos or images)), *videos, *images]
     if not parts:
         raise SpinoError(f"{path} holds no images, videos or bags: give the folder that has them.")
     return parts
 
 
-def _runs(files: list[Path], topics: Collection[str]) -> list[Bag]:
+def _runs(files: list[Path], topics: Collection[str], alone: bool) -> list[Bag]:
     """A bag for each ROS 2 folder and ROS 1 file, since two runs may have different topics."""
     bags, faults = [], []
     for run, together in groupby(files, lambda f: f if f.suffix.lower() == ".bag" else f.parent):
@@ -134,32 +121,36 @@ def _runs(files: list[Path], topics: Collection[str]) -> list[Bag]:
             bags.append(Bag(run, list(together), topics))
         except NoImages as error:
             faults.append(error)
-    if not bags:
+    if faults and alone and not bags:
         raise faults[0]
     for fault in faults:
         log.warning("Passing over a run. %s", fault)
     return bags
 
 
-def _files(paths: Iterable[Path]) -> list[Path]:
-    """In counting order, which puts frame 9 before frame 10."""
-    return sorted(
-        (path for path in paths if not path.name.startswith(".") and not path.is_dir()),
-        key=lambda file: (re.sub(r"\d+", lambda number: number[0].zfill(24), str(file)), file),
-    )
+def _count(part: Part) -> int:
+    if isinstance(part, Bag) or is_image(part):
+        return len(part) if isinstance(part, Bag) else 1
+    from spino_ros.data.video import count_video  # FFmpeg is large, and only videos need it
+
+    return count_video(part)
 
 
 def _shots(part: Part) -> Iterator[_Shot]:
     if isinstance(part, Bag):
         numbers, start = Counter[Path](), None
+        levels = {camera: Levels() for camera in part.cameras}
         for file, entry in part.entries(part.cameras):
             start = entry.nanoseconds if start is None else start
             stem = Path(file.name.removesuffix(".zstd")).stem
             seconds = (entry.nanoseconds - start) / 1e9
-            yield _Shot(f"{stem}-{numbers[file]:06d}", entry.picture, seconds)
+            picture = partial(entry.picture, levels[entry.topic])
+            yield _Shot(f"{stem}-{numbers[file]:06d}", picture, seconds)
             numbers[file] += 1
     elif is_image(part):
         yield _Shot(part.stem, partial(read_image, part), path=part)
     else:
+        from spino_ros.data.video import read_video
+
         for number, (decode, time) in enumerate(read_video(part)):
             yield _Shot(f"{part.stem}-{number:06d}", decode, time)

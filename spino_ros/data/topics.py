@@ -20,6 +20,7 @@ STREAMS = (
 NOT_COLOUR = re.compile(
     r"(depth|disparity|confidence)(?!_?cam)|(^|[/_])(infra(red)?|ir)\d*([/_]|$)", re.IGNORECASE
 )
+REALSENSE_VIEWER = "/image/data"  # after a stream's name, such as Color_0 or Depth_0
 SENSORS = ("color", "rgb", "rgb_raw")
 
 
@@ -41,7 +42,7 @@ def find_cameras(image_topics: Collection[str]) -> list[str]:
     for topic in image_topics:
         ours = {sibling(topic, "semantic"), sibling(topic, "panoptic")} <= set(image_topics)
         # A device may be called depth_camera and still have a colour stream.
-        *device, stream = uncompressed(topic).split("/")
+        *device, stream = uncompressed(topic).removesuffix(REALSENSE_VIEWER).split("/")
         if ours or stream == "zstd" or NOT_COLOUR.search("/".join([*device[-1:], stream])):
             continue
         if "depth" in device and device[-1] not in SENSORS:

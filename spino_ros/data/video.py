@@ -13,20 +13,24 @@ import numpy as np
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.resize import resize_image
 from spino_ros.data.files import atomic
+from spino_ros.data.hdr import HLG, PQ, tone_mapped
 
 log = logging.getLogger(__name__)
 
 TICK = Fraction(1, 1000)  # seconds
-VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".webm"}
 
 
 def read_video(file: Path) -> Iterator[tuple[Callable[[], np.ndarray], float | None]]:
     """For each frame, a function that gives its RGB picture, and its time."""
     with _opened(file) as video:
-        picture = None
+        picture, stream = None, video.streams.video[0]
+        aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
         try:
             for picture in video.decode(video=0):
-                yield partial(_upright, picture), picture.time
+                yield (
+                    partial(_as_shown, picture, float(aspect), stream.codec_context.color_trc),
+                    picture.time,
+                )
         except av.FFmpegError as error:
             if picture is None:
                 raise
@@ -40,10 +44,14 @@ def count_video(file: Path) -> int:
         return video.streams.video[0].frames or sum(p.size > 0 for p in video.demux(video=0))
 
 
-def _upright(picture: av.VideoFrame) -> np.ndarray:
-    """Phones store a portrait video on its side."""
-    rgb = np.rot90(picture.to_ndarray(format="rgb24"), round(picture.rotation / 90))
-    return np.ascontiguousarray(rgb)
+def _as_shown(picture: av.VideoFrame, aspect: float, transfer: int) -> np.ndarray:
+    """As a player shows it: in ordinary colours, with square pixels, and upright."""
+    if transfer in (HLG, PQ):
+        rgb = tone_mapped(picture.to_ndarray(format="rgb48le"), transfer)
+    else:
+        rgb = picture.to_ndarray(format="rgb24")
+    rgb = resize_image(rgb, (picture.height, max(1, round(aspect * picture.width))))
+    return np.ascontiguousarray(np.rot90(rgb, round(picture.rotation / 90)))
 
 
 @contextmanager

@@ -97,7 +97,7 @@ def _time(
         marks[-1].append(time.perf_counter())
         outputs = segmenter.prepare(size)(pixels)
         marks[-1].append(time.perf_counter())
-        found = segmenter.read(outputs, size)
+        found = segmenter.read(outputs, rgb)
         marks[-1].append(time.perf_counter())
         found.semantic(), found.packed()
         marks[-1].append(time.perf_counter())

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from spino_ros import __version__
-from spino_ros.core.process import gpu_name
+from spino_ros.core.hardware import gpu_name
 from spino_ros.jobs.machine import PIP, Finding, hardware, installed, reinstall
 
 ROS = Path("/opt/ros")

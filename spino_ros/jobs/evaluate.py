@@ -5,13 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from spino_ros.core.draw import error_sheet
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Frame
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.metrics import Scores
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.core.progress import progress
+from spino_ros.data.background import Unlabelled, background_of
 from spino_ros.data.dataset import INDEX, Dataset
+from spino_ros.data.files import require_empty
+from spino_ros.data.images import write_image
 from spino_ros.jobs.importing.convert import open_labels
 from spino_ros.runtime.segmenter import Segmenter
 
@@ -22,13 +26,21 @@ def evaluate(
     backend: str = "auto",
     tokens: int | None = None,
     precision: str = "auto",
+    unlabelled: Unlabelled = "auto",
+    errors: Path | None = None,
 ) -> dict[str, Any]:
-    """Scores a model, or a dataset of predictions. Frames and classes are matched by name."""
+    """Scores a model, or a dataset of predictions. Frames and classes are matched by name.
+
+    The new folder `errors` gets a picture of each frame's errors.
+    """
     predict: Callable[[Frame], Panoptic]
+    if errors:
+        require_empty(errors)
     if (Path(subject) / INDEX).exists():
-        known, predict = _stored(Dataset(Path(subject)))
+        card, (known, predict) = None, _stored(Dataset(Path(subject)))
     else:
         segmenter = Segmenter.load(subject, backend, precision, tokens)
+        card = segmenter.model.card
         known, predict = segmenter.labels, lambda frame: segmenter(frame.rgb)
 
     truth = open_labels(labels, known)
@@ -36,11 +48,15 @@ def evaluate(
         raise SpinoError(f"{subject} and the labels share no class name: name the classes alike.")
     # A class that the labels lack is scored like one that they never show.
     space = truth.labels.joined(known)
-    scores, label_of = Scores(space), [space.index(name) for name in known.names]
+    scores = Scores(space, background_of(truth, card, unlabelled))
+    label_of = [space.index(name) for name in known.names]
     for sample in progress(truth, "Evaluating", len(truth)):
         found = predict(sample.frame)
         segments = tuple(replace(s, label=label_of[s.label]) for s in found.segments)
-        scores.add(sample.panoptic, replace(found, segments=segments))
+        found, name = replace(found, segments=segments), sample.frame.name
+        wrong = scores.add(sample.panoptic, found, name)
+        if errors:
+            write_image(errors / f"{name}.jpg", error_sheet(sample, found, wrong, space))
     return scores.summary()
 
 

@@ -8,12 +8,12 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
-from spino_ros.core.process import gpu_name
+from spino_ros.core.hardware import cpu_info, gpu_name
 
 PIP = f"{shlex.quote(sys.executable)} -m pip"
 JETSON = Path("/etc/nv_tegra_release")
 RELEVANT = re.compile(
-    r"numpy|torch|transformers|openvino|tensorrt|cuda-python|(onnxruntime|opencv).*"
+    r"numpy|torch|transformers|openvino|tensorrt(-cu\d+)?|cuda-python|(onnxruntime|opencv).*"
 )
 
 
@@ -42,7 +42,7 @@ def installed() -> dict[str, str]:
 
 
 def hardware() -> str:
-    processors = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+    processors = re.findall(r"model name\s*: (.+)", cpu_info())
     board = Path("/proc/device-tree/model")
     parts = board.read_text().strip("\0") if board.is_file() else "", *processors[:1], gpu_name()
     return ", ".join([*filter(None, parts), platform.machine()])

@@ -10,12 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from spino_ros.core.errors import SpinoError, describe
-from spino_ros.jobs.machine import PIP, Finding, reinstall
+from spino_ros.jobs.machine import JETSON, PIP, Finding, installed, reinstall
 from spino_ros.runtime.backends import candidates, open_backend
 from spino_ros.runtime.first_use import EXPORT_NEEDS, exported
 from spino_ros.runtime.model import ENGINES, Model
 from spino_ros.runtime.probe import Probe
 
+CUDA_12 = (
+    "cuda-python>=12.6.1,<13",
+    "tensorrt-cu12>=10.3",
+    "onnxruntime-gpu[cuda,cudnn]>=1.21,<1.27",
+)
+"""The `gpu` extra, on a PC."""
 ROUTES = Path("/proc/net/route")
 
 
@@ -35,8 +41,10 @@ def readiness(name: str | Path, gpu: bool) -> Iterator[Finding]:
         yield Finding(f"No backend runs. {' '.join(faults)}", _install(gpu))
         return
     yield Finding(f"{name} would run on {backend}.")
-    if gpu and backend.endswith(":cpu"):
-        yield Finding(f"The GPU would stay idle. {' '.join(faults)}", _install(gpu))
+    if faults:
+        idle = gpu and backend.endswith(":cpu")
+        loss = "The GPU would stay idle." if idle else "A faster backend is passed over."
+        yield Finding(f"{loss} {' '.join(faults)}", _install(gpu))
     if ready and backend.startswith("tensorrt"):
         yield from stale_engines(ready, open_backend(backend, ready))
 
@@ -56,14 +64,14 @@ def stale_engines(model: Model, backend: Any) -> Iterator[Finding]:
 
 
 def _first_backend(model: Model) -> tuple[str | None, list[str]]:
-    """A model without a graph is not exported for this: an installed runtime is taken to work."""
+    """Starts each runtime on its device. No graph is exported or compiled for this."""
     faults = []
     for name in candidates("auto", model):
         try:
             if name.startswith("torch"):  # whose backend would download the backbone
                 import_module("transformers")
-                if name.endswith("cuda") and not import_module("torch").cuda.is_available():
-                    raise SpinoError("torch sees no GPU.")
+                if name.endswith("cuda"):
+                    import_module("spino_ros.nets.device").require_cuda()
             else:
                 open_backend(name, model, export=False)
         except Exception as error:  # each runtime raises types of its own
@@ -95,5 +103,9 @@ def _has_gateway() -> bool:
 def _install(gpu: bool) -> str:
     if not gpu:
         return reinstall("openvino", "onnxruntime")
-    runtimes = reinstall("tensorrt", "cuda-python", "onnxruntime-gpu")
-    return f"{PIP} uninstall -y onnxruntime && {runtimes}"
+    packages = installed()
+    if {"tensorrt-cu12", "onnxruntime-gpu"} <= set(packages) and "onnxruntime" not in packages:
+        return "sudo ubuntu-drivers install && sudo reboot  # for a driver that has CUDA 12"
+    others = "onnxruntime onnxruntime-gpu tensorrt tensorrt-cu13 tensorrt-cu13-{libs,bindings}"
+    removal = "onnxruntime" if JETSON.exists() else others
+    return f"{PIP} uninstall -y {removal} && {reinstall(*map(shlex.quote, CUDA_12))}"

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from jinja2 import Template
 
-from spino_ros.core.card import ModelCard
 from spino_ros.core.draw import preview
 from spino_ros.core.frame import Sample
-from spino_ros.core.labels import Category, LabelSpace
+from spino_ros.core.labels import LabelSpace
 from spino_ros.core.metrics import Scores
 from spino_ros.core.panoptic import Panoptic
+from spino_ros.data.background import background_of, explain
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.files import write_file
 from spino_ros.data.images import encode_picture
@@ -22,32 +22,10 @@ from spino_ros.runtime.model import Model
 from spino_ros.runtime.segmenter import Segmenter
 
 REPORT = "report.html"
-GOOD, FAIR = 70, 40  # IoU
+VERDICTS = {"good": (70, 50), "fair": (40, 25), "poor": (0, 0)}
+"""The least IoU for each, and a thing's least PQ."""
 SHOWN, COMPARED = 4, 24  # frames
 PICTURE_WIDTH = 900
-
-
-class _Scores:
-    """Where void was learned as background, a class that spreads into it is wrong there."""
-
-    def __init__(self, card: ModelCard) -> None:
-        self._card, rest = card, LabelSpace((Category("", False, (0, 0, 0), 0),))
-        self._scores = Scores(card.labels.joined(rest) if card.background else card.labels)
-
-    def add(self, truth: Panoptic, found: Panoptic) -> float:
-        """Gives the share of the frame that is wrong."""
-        if self._card.background:
-            truth, found = (one.filled(len(self._card.labels)) for one in (truth, found))
-        self._scores.add(truth, found)
-        return float(np.mean((truth.semantic() != found.semantic()) & (truth.id_map() > 0)))
-
-    def summary(self) -> dict[str, Any]:
-        summary = self._scores.summary()
-        summary["classes"].pop("", None)
-        for key in ("PQ", "mIoU"):
-            known = [row[key] for row in summary["classes"].values() if row[key] is not None]
-            summary[key] = np.mean(known) if known else None
-        return summary
 
 
 def write_report(
@@ -59,13 +37,15 @@ def write_report(
     student: Model,
 ) -> None:
     labels, segmenter = truth.labels, Segmenter(student)
-    tally, folds, agreement = Tally(labels), _Scores(student.card), _Scores(student.card)
+    background = background_of(truth, None, "background" if student.card.background else "void")
+    tally, folds, agreement = Tally(labels), Scores(labels, background), Scores(labels, background)
     for index in range(len(truth)):
         tally.add(truth.panoptic(index))
     errors = {}
-    for index, name in enumerate(held_out.names if held_out else ()):
+    for index, number in enumerate(map(int, held_out.names if held_out else ())):
         assert held_out
-        errors[index] = folds.add(truth.panoptic(int(name)), held_out.panoptic(index))
+        folds.add(truth.panoptic(number), held_out.panoptic(index), truth.names[number])
+        errors[index] = folds.wrong[truth.names[number]]
     for sample in map(pseudo.__getitem__, evenly(len(pseudo), COMPARED)):
         agreement.add(sample.panoptic, segmenter(sample.frame.rgb))
     sureness = [pseudo.panoptic(index).confidence().mean() / 2.55 for index in range(len(pseudo))]
@@ -86,9 +66,10 @@ def write_report(
         unlabelled=len(pseudo),
         scores=scores if held_out else None,
         agreement=agreed,
+        background=explain(student.card.background),
         classes=[_row(label, tally, scores, agreed) for label in range(len(labels))],
         held_out=[
-            pair(truth[int(held_out.names[i])], held_out.panoptic(i), f"{errors[i]:.0%} wrong")
+            pair(truth[int(held_out.names[i])], held_out.panoptic(i), f"{errors[i]:.0f}% wrong")
             for i in (worst[rank] for rank in evenly(len(worst), SHOWN))
             if held_out
         ],
@@ -103,12 +84,19 @@ def _row(
     label: int, tally: Tally, scores: dict[str, Any], agreed: dict[str, Any]
 ) -> dict[str, Any]:
     category = tally.labels[label]
-    own, agreement = scores["classes"][category.name], agreed["classes"][category.name]["mIoU"]
+    own, agreement = scores["classes"][category.name], agreed["classes"][category.name]
     if tally.frames[label] < 2 or own["mIoU"] is None:
         trust = "untested"
     else:
-        least = min(iou for iou in (own["mIoU"], agreement) if iou is not None)
-        trust = "good" if least >= GOOD else "fair" if least >= FAIR else "poor"
+        iou, quality = (
+            min((row[key] for row in (own, agreement) if row[key] is not None), default=0)
+            for key in ("mIoU", "PQ")
+        )
+        trust = next(
+            verdict
+            for verdict, (least_iou, least_quality) in VERDICTS.items()
+            if iou >= least_iou and (quality >= least_quality or not category.is_thing)
+        )
     return {
         "category": category,
         "frames": tally.frames[label],

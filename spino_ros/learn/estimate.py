@@ -7,7 +7,8 @@ from spino_ros.core.card import Architecture
 from spino_ros.data.dataset import Dataset
 from spino_ros.learn.folds import FOLDS, SHORTER
 from spino_ros.learn.recipe import Recipe
-from spino_ros.nets.backbone import Backbone, best_device, fastest_dtype
+from spino_ros.nets.backbone import Backbone
+from spino_ros.nets.device import placement
 from spino_ros.nets.generator import WINDOW
 
 # Measured with the default recipe, against the time that the backbone takes for one token.
@@ -40,7 +41,7 @@ def estimate_minutes(recipe: Recipe, truth: Dataset, frames: int) -> float:
 
 @cache
 def _token_seconds(name: str) -> float:
-    backbone, device = Backbone(Architecture(name, (-1,), 16, (1, 1, 1), 0)), best_device()
-    backbone.to(device, fastest_dtype(device))
+    backbone = Backbone(Architecture(name, (-1,), 16, (1, 1, 1), 0))
+    backbone.place(*placement())
     image = backbone.mean.new_zeros(1, 3, 16 * WINDOW, 16 * WINDOW)
     return min(timeit.repeat(lambda: backbone.quickly(image).cpu(), number=1, repeat=5)) / WINDOW**2

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, cast
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.resize import Size
 from spino_ros.data.files import write_file
-from spino_ros.runtime.backends import candidates, open_backend
+from spino_ros.runtime.backends import Runner, candidates, open_backend
 from spino_ros.runtime.model import ENGINES, Model
 from spino_ros.runtime.probe import Probe
+from spino_ros.runtime.session import first_sound_precision
 
 if TYPE_CHECKING:
     from spino_ros.runtime.backends import tensorrt
@@ -33,17 +34,21 @@ def export_engine(
         backend.model = backend.model.copy_to(output)
     model, size = backend.model, model.card.input_size(frame, model.card.budget(tokens))
     build = partial(build_from_torch, model) if through_torch else backend.build
-    for precision in backend.precisions:
+    plans = {}
+
+    def compile_in(precision: str) -> Runner:
         log.info("Building an engine in %s.", precision)
-        runner = backend.load(plan := build(size, precision))
-        fault = Probe(model).fault(runner, size) if runner else "it does not load"
-        if not fault:
-            write_file(
-                path := model.folder / ENGINES / backend.key(size, precision).file_name, plan
-            )
-            return path
-        log.warning("The %s engine is wrong: %s", precision, fault)
-    raise SpinoError(f"This TensorRT builds a wrong engine ({fault}): use the onnxruntime backend.")
+        plans[precision] = build(size, precision)
+        if not (runner := backend.load(plans[precision])):
+            raise SpinoError("The engine that was just built cannot be loaded: free some memory.")
+        return runner
+
+    (probe := Probe(model)).check_graphs()
+    check = partial(probe.fault, size=size)
+    precision, _ = first_sound_precision(backend.precisions, compile_in, check, log.warning)
+    path = model.folder / ENGINES / backend.key(size, precision).file_name
+    write_file(path, plans[precision])
+    return path
 
 
 def build_from_torch(model: Model, size: Size, precision: str) -> bytes:
@@ -56,9 +61,9 @@ def build_from_torch(model: Model, size: Size, precision: str) -> bytes:
             f"torch_tensorrt cannot be imported ({first_line(error)}): install the release that "
             "matches your torch, or use --route onnx."
         ) from error
+    from spino_ros.nets.device import DTYPES
     from spino_ros.nets.student import Student
     from spino_ros.nets.weights import load_network
-    from spino_ros.runtime.backends.torch import DTYPES
 
     student = cast(Student, load_network(model.card, model.weights))
     student.freeze(torch.device("cuda"), DTYPES[precision])

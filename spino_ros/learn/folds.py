@@ -14,7 +14,7 @@ from spino_ros.jobs.spread import evenly
 from spino_ros.learn.fit import generator_job, generator_lesson, window_views
 from spino_ros.learn.loop import launched, optimize
 from spino_ros.learn.recipe import Recipe
-from spino_ros.nets.backbone import fastest_dtype
+from spino_ros.nets.device import placement
 from spino_ros.nets.generator import Generator
 from spino_ros.runtime.segmenter import Segmenter
 
@@ -40,7 +40,7 @@ def cross_validate(truth: Dataset, output: Path, recipe: Recipe) -> Dataset | No
 
     # A fold's views and their features are made once, and serve to fit all the other folds.
     viewing, count = Generator(card), round(SHORTER * stage.views / len(folds) / team.size)
-    viewing.backbone.to(launched().device, fastest_dtype(launched().device))
+    viewing.backbone.place(launched().device, placement()[1])
     streams = [
         window_views(
             viewing, [samples[i] for i in fold], census, stage, count, [number, team.rank], 1

@@ -25,7 +25,8 @@ from spino_ros.learn.muon import Muon
 from spino_ros.learn.recipe import Schedule
 from spino_ros.learn.views import View
 from spino_ros.nets.adapter import convolutions
-from spino_ros.nets.backbone import Backbone, best_device, fastest_dtype
+from spino_ros.nets.backbone import Backbone
+from spino_ros.nets.device import placement
 from spino_ros.nets.network import Network
 from spino_ros.nets.weights import save_weights
 from spino_ros.runtime.model import CARD, Model
@@ -61,14 +62,14 @@ class Lesson:
 
 @cache
 def launched() -> Fabric:
-    team, device = Team.here(), best_device()
+    team, (device, dtype) = Team.here(), placement()
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     fabric = Fabric(
         accelerator=device.type,
         strategy="ddp" if team.size > 1 else "auto",
         devices=team.local_size,
         num_nodes=team.size // team.local_size,
-        precision=PRECISIONS[fastest_dtype(device)],
+        precision=PRECISIONS[dtype],
     )
     if team.size > 1:
         fabric.launch()
@@ -81,7 +82,7 @@ def optimize(network: Network, lessons: list[Lesson], seed: int, folder: Path) -
     if fabric.broadcast((folder / CARD).exists()):
         log.info("The %s in %s is trained already", network.card.kind, folder)
         return Model.open(folder)
-    network.backbone.to(fabric.device, fastest_dtype(fabric.device))
+    network.backbone.place(fabric.device, placement()[1])
     checkpoints = [folder / f".checkpoint{number}" for number in range(len(lessons))]
     losses = []
     for lesson, checkpoint in zip(lessons, checkpoints, strict=True):

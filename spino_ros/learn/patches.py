@@ -9,18 +9,17 @@ from torch.nn import functional as F
 from spino_ros.core.card import Architecture
 from spino_ros.core.frame import Frame
 from spino_ros.core.resize import Size, resize_image, token_grid
-from spino_ros.nets.backbone import Backbone, best_device, fastest_dtype
+from spino_ros.nets.backbone import Backbone
+from spino_ros.nets.device import placement
 
 
 class Describer:
     """The patches as a network's backbone sees them last."""
 
-    def __init__(self, architecture: Architecture, tokens: int, many: bool) -> None:
-        """`many` frames repay compiling the backbone."""
-        self._tokens, self._device = tokens, best_device()
+    def __init__(self, architecture: Architecture, tokens: int) -> None:
+        self._tokens = tokens
         self._backbone = Backbone(replace(architecture, blocks=architecture.blocks[-1:]))
-        self._backbone.to(self._device, fastest_dtype(self._device))
-        self._run = self._backbone.quickly if many else self._backbone
+        self._backbone.place(*placement())
 
     def grid(self, frame: Frame) -> Size:
         return token_grid(frame.size, self._tokens)
@@ -29,6 +28,7 @@ class Describer:
     def __call__(self, frame: Frame) -> Tensor:
         """(rows * columns, width), each of unit length."""
         rows, columns = (side * self._backbone.cell for side in self.grid(frame))
-        pixels = torch.tensor(resize_image(frame.rgb, (rows, columns)), device=self._device)
-        features = self._run(self._backbone.normalize(pixels[None]))
+        device = self._backbone.dino.device
+        pixels = torch.tensor(resize_image(frame.rgb, (rows, columns)), device=device)
+        features = self._backbone.quickly(self._backbone.normalize(pixels[None]))
         return F.normalize(features[0].flatten(1).T, dim=1)

@@ -7,6 +7,7 @@ from pathlib import Path
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.progress import progress
 from spino_ros.core.team import Team
+from spino_ros.data.background import explain, has_background
 from spino_ros.data.files import require_empty
 from spino_ros.data.sources import Source, as_source
 from spino_ros.jobs.importing.convert import open_labels
@@ -43,6 +44,7 @@ def learn(
         "Learning from %d labelled frames and %d others takes about %.0f min here, from the start.",
         *(len(truth), len(chosen), minutes),
     )
+    log.info("%s", explain(has_background(truth, recipe.unlabelled)))
     generator = fit(truth, work / "generator", recipe)
     held_out = cross_validate(truth, work / "folds", recipe)
     pseudo = segment(generator.folder, source, work / "pseudo", only=set(chosen))

@@ -23,9 +23,9 @@ from spino_ros.core.card import (
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Sample
 from spino_ros.core.labels import LabelSpace
+from spino_ros.data.background import Unlabelled, has_background
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.documents import check_document, read_document
-from spino_ros.learn.background import has_background
 from spino_ros.learn.census import Census, as_learned
 from spino_ros.nets.outliner import SAM, load_outliner
 from spino_ros.runtime.model import share_folder
@@ -115,7 +115,7 @@ class Recipe:
     """Whether each of the student's batches has a frame with true labels."""
     window: Annotated[float, Field(gt=0, le=1)] = 1
     """The share of a view that a student's step trains on. Less is faster."""
-    unlabelled: Literal["auto", "void", "background"] = "auto"
+    unlabelled: Unlabelled = "auto"
     """`auto` learns unlabelled pixels as background where they are of none of the classes."""
     frames: Count = 200
     """The most frames that `learn` pseudo-labels."""
@@ -147,9 +147,7 @@ class Recipe:
             recipe["mixed_batches"] = self.mixed_batches
         parts = {key: recipe.pop(key) for key in ("tokens", "architecture", "thresholds")}
         parts["architecture"]["outliner"] = stage.outliner_for(labels)
-        background = self.unlabelled == "background" or (
-            self.unlabelled == "auto" and has_background(truth, self.generator.architecture)
-        )
+        background = has_background(truth, self.unlabelled)
         card = ModelCard(kind, labels, **parts, recipe=recipe, background=background)
         samples = as_learned(truth, card)
         if len(samples) * samples[0].panoptic.ids.size <= HELD_PIXELS:

@@ -55,7 +55,7 @@ def select(
         log.warning("Only %d frames are clear and differ from each other.", len(names))
 
     tokens = min(MOST_TOKENS, ALL_TOKENS // len(names), recipe.generator.tokens)
-    describe = Describer(recipe.generator.architecture, tokens, many=True)
+    describe = Describer(recipe.generator.architecture, tokens)
     candidates, needs = [], []
     for frame in progress(source.frames(set(names)), "Comparing the frames", len(names)):
         candidates.append(describe(frame))

@@ -23,7 +23,7 @@ from spino_ros.jobs.importing.convert import open_labels
 from spino_ros.jobs.spread import spread
 from spino_ros.learn.examples import views_of
 from spino_ros.learn.summary import summarise
-from spino_ros.nets.backbone import best_device, fastest_dtype
+from spino_ros.nets.device import placement
 from spino_ros.nets.student import Student
 from spino_ros.nets.weights import load_network
 from spino_ros.runtime.first_use import with_graph
@@ -116,7 +116,7 @@ def _new_classes(card: ModelCard, truth: Dataset) -> list[int]:
 def _summaries(model: Model, truth: Dataset, drawn: list[int]) -> np.ndarray:
     student, rng = cast(Student, load_network(model.card, model.weights)), np.random.default_rng(0)
     familiar, count = student.decoder.familiar.clone(), min(MOST_VIEWS, ALL_VIEWS // len(truth))
-    student.freeze(best_device(), fastest_dtype(best_device()))
+    student.freeze(*placement())
     frames = [
         views_of(student, sample, model.card.input_size(sample.frame.size), count, rng)
         for sample in progress(truth, "Looking at the examples", len(truth))

@@ -12,6 +12,8 @@ from numpy.random import Generator
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Sample
+from spino_ros.core.novelty import REMEMBERED, grey_thumbnail
+from spino_ros.core.progress import progress
 from spino_ros.core.resize import Size
 from spino_ros.core.team import Team, wait_until
 from spino_ros.data.dataset import Dataset
@@ -33,7 +35,8 @@ from spino_ros.learn.views import View, Viewer, ViewStream, window_of
 from spino_ros.nets.network import Network
 from spino_ros.nets.student import Student
 from spino_ros.nets.weights import new_network
-from spino_ros.runtime.model import Model
+from spino_ros.runtime.model import SEEN, Model
+from spino_ros.runtime.segmenter import Segmenter
 
 VIEWS: dict[tuple[Size | None, float], float] = {
     (None, 1): 0.55,
@@ -72,8 +75,21 @@ def train(
     model = optimize(network, lessons, recipe.seed, output)
     if Team.here().leads and not model.probe.exists():
         export(output)
-    wait_until(model.probe.exists)
+    if Team.here().leads and not (output / SEEN).exists():
+        _remember(model, truth, guesses)
+    wait_until((output / SEEN).exists)
     return model
+
+
+def _remember(model: Model, *datasets: Dataset) -> None:
+    """Notes the frames that it has learned from, which the recorder will not take for new."""
+    segmenter, embeddings, thumbnails = Segmenter(model), [], []
+    chosen = [(d, index) for d in datasets for index in evenly(len(d), REMEMBERED // len(datasets))]
+    for dataset, index in progress(chosen, "Noting the training frames", len(chosen)):
+        rgb = dataset[index].frame.rgb
+        embeddings.append(segmenter.segment(rgb).embedding)
+        thumbnails.append(grey_thumbnail(rgb))
+    model.write_seen(np.array(embeddings), np.array(thumbnails))
 
 
 def _lesson(

@@ -16,26 +16,13 @@ from spino_ros.nets import compiled
 from spino_ros.nets.pretrained import MEAN, STD, pretrained
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    """Half precision where the hardware has it. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-
-
 class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        # On a CPU, plain attention is faster than torch's fused kernel.
-        attention = "sdpa" if torch.cuda.is_available() else "eager"
-        self.dino = pretrained(transformers.AutoModel, "backbone", architecture.backbone, attention)
+        self.dino = pretrained(transformers.AutoModel, "backbone", architecture.backbone, "eager")
         depth, self.cell = len(self.dino.encoder.layer), architecture.cell
         self.blocks = [b + depth + 1 if b < 0 else b for b in architecture.blocks]
         if architecture.adapter == "paper":
@@ -58,6 +45,11 @@ class Backbone(nn.Module):
     @property
     def dtype(self) -> torch.dtype:
         return self.mean.dtype
+
+    def place(self, device: torch.device, dtype: torch.dtype) -> None:
+        """On a CPU, and so in every exported graph, attention is plain matrix products."""
+        self.to(device, dtype)
+        self.dino.set_attn_implementation("sdpa" if device.type == "cuda" else "eager")
 
     def normalize(self, pixels: Tensor) -> Tensor:
         """(b, h, w, 3) uint8 RGB to the (b, 3, h, w) image that backbone and adapter take."""

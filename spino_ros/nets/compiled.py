@@ -24,7 +24,9 @@ def pays(network: nn.Module) -> bool:
 def compiled(network: nn.Module, example: Tensor) -> Callable[[Tensor], Tensor]:
     """`network` for inputs of any size, in the precision of `example`."""
     ov, dtype = import_openvino(), example.dtype
-    with warnings.catch_warnings(), torch.inference_mode(False), torch.no_grad():
+    # The trace is float32, whatever the caller's autocast: OpenVINO lowers the precision itself.
+    plain = torch.autocast("cpu", enabled=False)
+    with warnings.catch_warnings(), torch.inference_mode(False), torch.no_grad(), plain:
         warnings.simplefilter("ignore")  # the tracer's, about checks of shapes
         graph = ov.convert_model(deepcopy(network).float(), example_input=example.float().clone())
     settings = {"INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32"}

@@ -8,7 +8,6 @@ from spino_ros.core.card import EVIDENT, ModelCard
 from spino_ros.core.labels import VOID
 
 INSTANCE_CHANNELS = 4
-MAX_CENTRES, PAPER_CENTRES = 64, 200
 OFFSET_UNIT = 8.0  # cells
 SAME_THING, REACH = 0.5, 1.5  # distances from a centre, in sides of its thing
 FAR = 1e9
@@ -37,7 +36,7 @@ class Fusion(nn.Module):
         self.temperature = card.architecture.temperature
         # The paper's heads know no sides: every peak is a centre, and reaches any distance.
         self.sided = card.architecture.adapter != "paper"
-        self.centres = MAX_CENTRES if self.sided else PAPER_CENTRES
+        self.centres = card.architecture.centres
         self.register_buffer("things", torch.tensor(card.things).float())
         self.register_buffer("least", torch.tensor(card.least_areas()))
         self.register_buffer(
@@ -87,10 +86,16 @@ class Fusion(nn.Module):
         rivals = (near.float() * self.outranks).sum(0)
         refused = ((strength < self.limits.split) | (rivals > 0)).float()[:, None]
 
-        closeness, nearest = _best(-_squared(ys - y, xs - x) - refused * FAR, 0)
+        # The nearest centre is found once for each 2x2 block, and a cell looks up where it points.
+        down, across = (rows[::2].T + 0.5 - y).square(), (columns[::2] + 0.5 - x).square()
+        blocks = (-(down + refused * FAR)[:, :, None] - across[:, None]).argmax(0)
+        row = ((ys + 0.5) / 2).clamp(min=0).minimum(rows[-1] / 2).long()
+        column = ((xs + 0.5) / 2).clamp(min=0).minimum(columns[-1:] / 2).long()
+        nearest = blocks[row, column]
+        distance = _squared(ys - y[:, 0][nearest], xs - (x + refused * FAR)[:, 0][nearest])
         reach = (side[:, 0] * REACH + 2).square()[nearest] if self.sided else FAR / 2
         best_thing = (probability[0] * self.things[:, None, None]).argmax(0).flatten()
-        slot = torch.where(-closeness < reach, nearest, best_thing + self.centres)
+        slot = torch.where(distance < reach, nearest, best_thing + self.centres)
         return slot.reshape(height, width)
 
     def vote(self, probability: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:

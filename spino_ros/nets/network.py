@@ -39,7 +39,7 @@ class Network(nn.Module):
         self.eval().requires_grad_(False).to(device)
         for block in convolutions(self.adapter):
             block.fold()
-        self.backbone.to(dtype)
+        self.backbone.place(device, dtype)
         self.adapter.to(dtype)
 
     def embed(self, features: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import torch
 import transformers
 
 from spino_ros.core.errors import SpinoError, first_line
@@ -19,6 +20,7 @@ def pretrained(kind: Any, role: str, name: str, attention: str = "sdpa") -> Any:
         kind.from_pretrained,
         name,
         attn_implementation=attention,
+        dtype=torch.float32,  # whatever it is stored in
         use_safetensors=True,
         trust_remote_code=False,
     )

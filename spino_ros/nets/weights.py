@@ -7,7 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from spino_ros.core.card import ModelCard
-from spino_ros.core.errors import SpinoError, first_line
+from spino_ros.core.errors import DamagedModel, first_line
 from spino_ros.nets.generator import Generator
 from spino_ros.nets.network import Network
 from spino_ros.nets.paper.generator import PaperGenerator
@@ -39,14 +39,14 @@ def load_network(card: ModelCard, path: Path) -> Network:
     network = new_network(card)
     try:
         learned = load_file(path)
-        names = [name for name in learned if name.startswith(DECODER)]
-        if names and isinstance(network, Student):  # an untrained decoder corrects nothing
+        if isinstance(network, Student):
+            names = [name for name in learned if name.startswith(DECODER)]
             network.decoder.load_state_dict(
                 {n.removeprefix(DECODER): learned.pop(n) for n in names}
             )
         network.adapter.load_state_dict(learned)
     except (OSError, SafetensorError, RuntimeError) as error:
-        raise SpinoError(
+        raise DamagedModel(
             f"{path} is missing, damaged or not this card's ({first_line(error)}): "
             "copy the model again."
         ) from error

@@ -19,6 +19,7 @@ from spino_ros.core.panoptic import Panoptic
 from spino_ros.core.resize import Size
 from spino_ros.core.tracking import Tracker
 from spino_ros.data.encodings import decode_message
+from spino_ros.data.levels import Levels
 from spino_ros.data.topics import COMPRESSED, is_rectified, sibling
 from spino_ros.ros.follower import Follower
 from spino_ros.ros.messages import seconds_of
@@ -67,6 +68,7 @@ class Camera:
         self._info: CameraInfo | None = None
         self._labels: LabelSpace | None = None
         self._said: set[str] = set()
+        self._levels = Levels()
         self._publishing = RLock()
 
     def follow(self) -> None:
@@ -98,7 +100,7 @@ class Camera:
     def decode(self, arrival: Arrival) -> np.ndarray | None:
         """The picture, or None for a bad frame."""
         with self._complaining():
-            return decode_message(arrival.message)
+            return decode_message(arrival.message, self._levels)
         self.traffic.bad += 1
         return None
 
@@ -124,6 +126,8 @@ class Camera:
             self.size = found.size
             found = self._tracker(found, seconds_of(arrival.message))
             result = Result(arrival.message.header, rgb, found, labels, self._info, settings)
+            for fault in (*found.faults, *self.outputs.faults(result)):
+                self.complain(fault)
             self.outputs.publish(result)
             self._pair(lambda points: points.add_result(result))
             self.traffic.published += 1
@@ -158,9 +162,12 @@ class Camera:
         try:
             yield
         except Exception as error:
-            text = describe(error)
-            self.traffic.complaint = time.monotonic(), text
-            self.say_once(text)
+            self.complain(describe(error))
+
+    def complain(self, text: str) -> None:
+        """In the log once, and on /diagnostics for as long as it recurs."""
+        self.traffic.complain(text)
+        self.say_once(text)
 
     def say_once(self, text: str) -> None:
         if text not in self._said and len(self._said) < MAX_COMPLAINTS:

@@ -2,7 +2,9 @@
 
 import time
 
-from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+from rclpy.publisher import Publisher
 
 from spino_ros.data.bags.recording import Recording
 from spino_ros.ros.camera import Camera
@@ -11,6 +13,7 @@ from spino_ros.ros.transport import advice
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 WAITING = "Waiting for the first frame"
+REPORT_SECONDS = 1.0
 HUNG = 20.0  # seconds for one frame
 LOSSY = 0.25  # of the frames
 
@@ -40,6 +43,8 @@ def model_status(
         values["progress"] = f"{now - step[1]:.0f} s so far"
     elif refusal:
         level, message = WARN if segmenter else ERROR, refusal
+    elif segmenter and segmenter.session.fallbacks:
+        level, message = WARN, " ".join(segmenter.session.fallbacks)
     else:
         level, message = OK, "Ready"
     return _status("model", level, message, values)
@@ -77,8 +82,21 @@ def recorder_status(recording: Recording) -> DiagnosticStatus:
     return _status("recorder", WARN if recording.stopped else OK, recording.stopped or "On", values)
 
 
+def source_status(warnings: list[str]) -> DiagnosticStatus:
+    return _status("files", WARN if warnings else OK, " ".join(warnings) or "Playing", {})
+
+
+def publish_statuses(node: Node, publisher: Publisher, statuses: list[DiagnosticStatus]) -> None:
+    report = DiagnosticArray(status=statuses)
+    report.header.stamp = node.get_clock().now().to_msg()
+    for status in statuses:
+        status.hardware_id = node.get_fully_qualified_name()
+        status.name = f"{status.hardware_id[1:]}: {status.name}"
+    publisher.publish(report)
+
+
 def _flow(camera: Camera) -> tuple[bytes, str]:
-    if complaint := camera.traffic.recent_complaint():
+    if complaint := camera.traffic.recent_complaints():
         return WARN, complaint
     if camera.traffic.lost_share() > LOSSY:
         return WARN, f"Frames of {camera.topic} are being lost on the way: {advice()}"

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from spino_ros.core.errors import SpinoError, describe
 from spino_ros.core.process import release_memory
 from spino_ros.core.resize import Size
-from spino_ros.runtime.segmenter import Segmenter
+from spino_ros.runtime.model import Model
+from spino_ros.runtime.segmenter import KEPT_SHAPES, Segmenter
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,8 @@ class Choice(NamedTuple):
 class Loader:
     """Holds the running `Segmenter`. `tend` is for the executor's thread alone."""
 
-    def __init__(self) -> None:
+    def __init__(self, cameras: int) -> None:
+        self._cameras = cameras
         self.segmenter: Segmenter | None = None
         self.running: Choice | None = None
         """The last choice that loaded."""
@@ -47,7 +49,7 @@ class Loader:
         if not self.loading and (wanted != self.running or broken):
             self.loading = wanted, Future()
             log.info("Loading the model %s", wanted.model)
-            Thread(target=_load, args=(*self.loading, sizes), daemon=True).start()
+            Thread(target=_load, args=(*self.loading, sizes, self._cameras), daemon=True).start()
 
     def report(self, segmenter: Segmenter, error: BaseException | None) -> None:
         """Hears from the worker how a frame went. A failed segmenter is never used again."""
@@ -77,10 +79,11 @@ class Loader:
         log.error("The backend failed, and will be loaded again: %s", self.failure)
 
 
-def _load(choice: Choice, future: Future[Segmenter], sizes: list[Size]) -> None:
+def _load(choice: Choice, future: Future[Segmenter], sizes: list[Size], cameras: int) -> None:
     """Compiles for the cameras' sizes, so that a swap has no gap."""
     try:
-        segmenter = Segmenter.load(choice.model, choice.backend, choice.precision, choice.tokens)
+        shapes, model = max(KEPT_SHAPES, cameras + 1), Model.open(choice.model)
+        segmenter = Segmenter(model, choice.backend, choice.precision, choice.tokens, shapes)
         for size in sizes:
             segmenter.prepare(size)
         future.set_result(segmenter)

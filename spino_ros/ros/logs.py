@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 
 from rclpy.node import Node
 
@@ -12,6 +13,7 @@ class RosLog(logging.Handler):
         self._logger = node.get_logger()
         self.step = "Starting", time.monotonic()
         """The last thing that loading or compiling said, and when."""
+        self.warnings: deque[str] = deque(maxlen=8)
 
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage()
@@ -20,6 +22,7 @@ class RosLog(logging.Handler):
             self._logger.error(text)
         elif record.levelno >= logging.WARNING:
             self._logger.warning(text)
+            self.warnings += [text] * (text not in self.warnings)
         else:
             self._logger.info(text)
             if record.name.startswith(("spino_ros.runtime", "spino_ros.ros.loader")):

@@ -9,10 +9,10 @@ from typing import NoReturn
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.signals import SignalHandlerOptions
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.process import reuse_memory
+from spino_ros.ros.context import init
 from spino_ros.ros.node import PerceptionNode
 from spino_ros.ros.transport import shared_memory
 
@@ -44,8 +44,7 @@ def main() -> NoReturn:
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    # rclpy's own handlers would shut the context down under the worker's feet.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    init(sys.argv)
     try:
         status = run(stop)
     except SpinoError as error:

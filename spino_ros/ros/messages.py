@@ -21,6 +21,11 @@ FIELD_TYPES = {
     "uint8": PointField.UINT8,
     "uint16": PointField.UINT16,
 }
+DISTORTION_TERMS = {
+    **dict.fromkeys(("", "plumb_bob", "rational_polynomial", "radtan", "brown_conrady"), 14),
+    **dict.fromkeys(("equidistant", "fisheye"), 4),
+}
+"""As many as OpenCV has for each model."""
 
 
 def seconds_of(message: Any) -> float:
@@ -58,16 +63,27 @@ def cloud_message(header: Header, points: np.ndarray) -> PointCloud2:
 
 def lens_of(info: CameraInfo | None, rectified: bool) -> Lens:
     """The lens of the published picture: P for a rectified one, and else K and D."""
-    if info is None or not (info.k[0] > 0 and info.k[4] > 0 and info.width and info.height):
+    if info is None:
         raise SpinoError("Points need a calibration: publish camera_info beside the image.")
-    rectified = rectified and info.p[0] > 0
-    matrix = np.reshape(info.p if rectified else info.k, (3, -1)).tolist()
-    distortion = () if rectified or not any(info.d) else tuple(info.d)
-    roi = info.roi
+    rectified = info.p[0] > 0 and (rectified or not (info.k[0] or any(info.d)))
+    matrix = np.reshape(info.p if rectified else info.k, (3, -1))
+    distortion = () if rectified else tuple(np.trim_zeros(np.array(info.d), "b").tolist())
+    sound = np.isfinite([*matrix.ravel(), *distortion]).all() and (matrix.diagonal()[:2] > 0).all()
+    if not (sound and info.width and info.height):
+        raise SpinoError(
+            "Points need a calibration, and camera_info has zeros or NaN: calibrate the camera."
+        )
+    terms = DISTORTION_TERMS.get(info.distortion_model.lower(), 0)
+    if len(distortion) > terms:
+        raise SpinoError(
+            f"Points cannot undo the distortion model {info.distortion_model!r} with "
+            f"{len(distortion)} terms: give `image` a rectified topic."
+        )
+    roi, fisheye = info.roi, not rectified and terms == DISTORTION_TERMS["fisheye"]
     return Lens(
         size=(roi.height or info.height, roi.width or info.width),
-        focal=(matrix[0][0], matrix[1][1]),
-        centre=(matrix[0][2] - roi.x_offset, matrix[1][2] - roi.y_offset),
-        distortion=distortion,
-        fisheye=bool(distortion) and info.distortion_model in ("equidistant", "fisheye"),
+        focal=(matrix[0, 0], matrix[1, 1]),
+        centre=(matrix[0, 2] - roi.x_offset, matrix[1, 2] - roi.y_offset),
+        distortion=(*distortion, *[0.0] * terms)[:terms] if distortion or fisheye else (),
+        fisheye=fisheye,
     )

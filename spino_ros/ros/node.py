@@ -12,12 +12,15 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 from spino_ros.core.errors import SpinoError, describe
+from spino_ros.core.process import release_memory
 from spino_ros.ros.follower import image_topics
 from spino_ros.ros.health import (
     OK,
+    REPORT_SECONDS,
     WAITING,
     camera_status,
     model_status,
+    publish_statuses,
     recorder_status,
     unconfigured_status,
 )
@@ -29,7 +32,7 @@ from spino_ros.ros.pipeline import Pipeline
 log = logging.getLogger(__name__)
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
-TEND_SECONDS, REPORT_SECONDS = 0.1, 1.0
+TEND_SECONDS = 0.1
 REFUSAL_SECONDS = 30.0  # for which /diagnostics tells of a model that did not load
 
 
@@ -99,6 +102,7 @@ class PerceptionNode(LifecycleNode):
         if self.pipeline:
             self.pipeline.close()
         self.pipeline, self._active = None, False
+        release_memory()
         return SUCCESS
 
     on_shutdown = on_cleanup
@@ -155,11 +159,7 @@ class PerceptionNode(LifecycleNode):
             timeout, visible = self.parameters.settings.camera_timeout, image_topics(self)
             for camera in pipeline.cameras:
                 statuses.append(status := camera_status(camera, timeout, visible))
-                if status.level != OK and status.message != WAITING:
+                said = WAITING, camera.traffic.recent_complaints()
+                if status.level != OK and status.message not in said:
                     camera.say_once(status.message)
-        report = DiagnosticArray(status=statuses)
-        report.header.stamp = self.get_clock().now().to_msg()
-        for status in statuses:
-            status.hardware_id = self.get_fully_qualified_name()
-            status.name = f"{status.hardware_id[1:]}: {status.name}"
-        self._diagnostics.publish(report)
+        publish_statuses(self, self._diagnostics, statuses)

@@ -1,6 +1,6 @@
 """One camera's output topics. Each is computed only while someone subscribes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -102,6 +102,11 @@ class Outputs:
         if HAS_VISION_MSGS:
             header = Header(stamp=self._node.get_clock().now().to_msg())
             self.publishers["label_info"].publish(vision.labels_message(header, labels))
+
+    def faults(self, result: Result) -> Iterator[str]:
+        empty = not (result.settings.mask_classes or any(result.labels.things))
+        if empty and self.publishers["mask"].get_subscription_count():
+            yield "`mask` is empty, since the model has no things: name classes in mask_classes."
 
     def publish(self, result: Result) -> None:
         for name, (_, make) in TOPICS.items():

@@ -38,7 +38,7 @@ class Pipeline:
         default_mask = NO_MASK if len(topics) > 1 else None
         masks = [read_mask(Path(file).expanduser()) if file else None for file in given.static_mask]
 
-        self.loader = Loader()
+        self.loader = Loader(len(topics))
         self.recorder = Recorder(given) if given.record else None
         self.worker = Worker(self.loader, settings, self.recorder)
         self.cameras = self.worker.cameras = [

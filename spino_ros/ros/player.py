@@ -1,25 +1,28 @@
 """The executable `source_player`, which plays a bag, a video or images in a loop."""
 
+import logging
 import os
 import signal
 import sys
 import time
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
 import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 from sensor_msgs import msg
 from std_msgs.msg import Header
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.sources import pause
+from spino_ros.ros.context import init
+from spino_ros.ros.health import REPORT_SECONDS, publish_statuses, source_status
+from spino_ros.ros.logs import RosLog
 from spino_ros.ros.messages import image_message
 from spino_ros.ros.playlist import PICTURES, Playlist, played
 from spino_ros.ros.settings import split_list
@@ -44,14 +47,22 @@ def play(node: Node, playlist: Playlist, stop: Event) -> None:
             publishers[topic].publish(message)
 
 
+def report(node: Node, log: RosLog, stop: Event) -> None:
+    """Tells /diagnostics of the files and frames that are left out."""
+    publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+    while not stop.wait(REPORT_SECONDS):
+        publish_statuses(node, publisher, [source_status([*log.warnings])])
+
+
 def _messages(node: Node, playlist: Playlist) -> Iterator[tuple[str, float | None, Any]]:
     """A bag's messages go out as they were recorded. Other frames are stamped now."""
     if playlist.bags:
-        for _, entry in chain.from_iterable(bag.entries(playlist.kinds) for bag in playlist.bags):
+        every = ((bag, entry) for bag in playlist.bags for _, entry in bag.entries(playlist.kinds))
+        for bag, entry in every:
             try:
                 yield entry.topic, entry.nanoseconds / 1e9, entry.cdr()
             except SpinoError as error:
-                node.get_logger().warning(str(error), once=True)
+                playlist.source.pass_over(bag, error)
         return
     for frame in playlist.source:
         header = Header(stamp=node.get_clock().now().to_msg(), frame_id="camera")
@@ -68,10 +79,15 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         # Not on this thread, which may hold the event's lock as the signal comes.
         signal.signal(number, lambda *_: Thread(target=stop.set).start())
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    init(sys.argv)
     try:
-        play(Node("source"), Playlist(given.source, given.image, given.depth), stop)
+        node = Node("source")
+        logging.getLogger("spino_ros").addHandler(log := RosLog(node))
+        playlist = Playlist(given.source, given.image, given.depth)
+        Thread(target=report, args=(node, log, stop), daemon=True).start()
+        play(node, playlist, stop)
     except (SpinoError, OSError) as error:
         sys.exit(f"Error: {error}")
     finally:
+        stop.set()
         rclpy.shutdown()

@@ -54,6 +54,13 @@ class Points:
                     f"No depth image is within {tolerance} s of the frame: "
                     "check the depth topic and its stamps, or raise depth_tolerance."
                 )
+            frames = {message.header.frame_id.lstrip("/") for message in (depth, result)} - {""}
+            if len(frames) > 1 and not result.settings.depth_aligned:
+                raise SpinoError(
+                    f"Depth is in the frame {depth.header.frame_id} and the image in "
+                    f"{result.header.frame_id}, so labels would land on the wrong points: give "
+                    "depth that is aligned to the camera or, if it is, set depth_aligned."
+                )
             lens, stride = lens_of(result.info, rectified), result.settings.point_stride
             points = labelled_points(result.rgb, result.panoptic, decode_depth(depth), lens, stride)
             self._publisher.publish(cloud_message(result.header, points))

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from threading import Lock
 
+import numpy as np
 from rclpy.serialization import serialize_message
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.novelty import Novelty
+from spino_ros.core.novelty import Novelty, grey_thumbnail
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.data.bags.messages import Entry
 from spino_ros.data.bags.recording import Recording
@@ -19,6 +20,7 @@ from spino_ros.data.topics import sibling
 from spino_ros.ros.camera import Arrival, Camera
 from spino_ros.ros.follower import type_name
 from spino_ros.ros.settings import Settings
+from spino_ros.runtime.segmenter import BLIND, Segmenter
 
 LEAST_PAUSE = 0.5  # seconds between the frames that a camera has kept unasked
 
@@ -26,24 +28,29 @@ LEAST_PAUSE = 0.5  # seconds between the frames that a camera has kept unasked
 class Recorder:
     def __init__(self, settings: Settings) -> None:
         self.recording = Recording(Path(settings.record).expanduser(), settings.record_budget * 1e9)
-        self._model: object = None
         self._novelties: dict[Camera, Novelty] = defaultdict(Novelty)
         self._kept: dict[Camera, tuple[float, Future[object]]] = {}
         self._saving, self._closed = Lock(), False
 
     def consider(
-        self, camera: Camera, arrival: Arrival, found: Panoptic, model: object, distance: float
+        self,
+        camera: Camera,
+        arrival: Arrival,
+        rgb: np.ndarray,
+        found: Panoptic,
+        segmenter: Segmenter,
+        distance: float,
     ) -> None:
         """For the worker, which it never keeps waiting: while the disk is busy, frames go by."""
-        if model is not self._model:  # two models' embeddings do not compare
-            self._model = model
-            self._novelties.clear()
-        reason = self._novelties[camera].judge(found, distance)
+        if BLIND in found.faults:
+            return
+        novelty, thumbnail = self._novelties[camera], grey_thumbnail(rgb)
+        reason = novelty.judge(found, thumbnail, segmenter.seen, segmenter.tokens, distance)
         when, last = self._kept.get(camera, (-LEAST_PAUSE, None))
         ready = arrival.time - when >= LEAST_PAUSE and (last is None or last.done())
         with self._saving:
             if reason and ready and not (self.recording.stopped or self._closed):
-                self._novelties[camera].remember(found)
+                novelty.remember(found, thumbnail)
                 self._save(camera, arrival, reason)
 
     def capture(self, cameras: Iterable[Camera], timeout: float) -> list[Future[object]]:

@@ -48,7 +48,7 @@ class Settings(BaseModel):
         5.0, ge=0, le=1e6, frozen=True, description="The most GB of recordings in that folder."
     )
     record_novelty: float = Field(
-        0.05, ge=0, le=2, description="How unlike all kept frames a new one is. Less keeps more."
+        0.05, ge=0, le=2, description="How unlike all known frames a new one is. Less keeps more."
     )
     autostart: bool = Field(True, frozen=True, description="Configure and activate unasked.")
     mask_classes: Names = Field((), description="The classes on `mask`. Empty means all things.")
@@ -58,8 +58,11 @@ class Settings(BaseModel):
     depth_tolerance: float = Field(
         0.05, ge=0, le=1, description="The most seconds between a frame's stamp and its depth's."
     )
+    depth_aligned: bool = Field(
+        False, description="Trust that depth is aligned, though its frame_id is not the image's."
+    )
     point_stride: int = Field(
-        4, ge=1, le=64, description="`points` has every so manyth row and column."
+        4, ge=1, le=64, description="`points` takes one row and one column in this many."
     )
     jpeg_quality: int = Field(80, ge=1, le=100, description="Of `overlay/compressed`.")
     camera_timeout: float = Field(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 WINDOW = 5.0  # seconds that rates, latency and complaints look back
+COMPLAINTS = 8  # that are remembered
 LARGE = 256 * 1024  # bytes: DDS's default buffers carry smaller frames without loss
 
 
@@ -23,13 +24,19 @@ class Traffic:
     """The steady time, stamp and bytes of each frame."""
     answers: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=256))
     """The steady time of each result, and the seconds since its frame arrived."""
-    complaint: tuple[float, str] = (-np.inf, "")
+    complaints: dict[str, float] = field(default_factory=dict)
+    """When each recent one was last made."""
 
     def silence(self) -> float:
         return time.monotonic() - max(self.since, self.arrivals[-1][0] if self.arrivals else 0)
 
-    def recent_complaint(self) -> str:
-        return self.complaint[1] if time.monotonic() - self.complaint[0] < WINDOW else ""
+    def complain(self, text: str) -> None:
+        latest = [*self.complaints.items()][-COMPLAINTS:]
+        self.complaints = dict(latest) | {text: time.monotonic()}
+
+    def recent_complaints(self) -> str:
+        since = time.monotonic() - WINDOW
+        return " ".join(text for text, when in self.complaints.items() if when > since)
 
     def lost_share(self) -> float:
         """The share of large frames that never arrived, judged by the gaps between stamps."""

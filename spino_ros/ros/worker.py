@@ -4,12 +4,18 @@ import time
 from collections.abc import Callable
 from threading import Event, Thread
 
+from spino_ros.core.ego import NO_MASK
 from spino_ros.ros.camera import Camera
 from spino_ros.ros.loader import Loader
 from spino_ros.ros.recorder import Recorder
 from spino_ros.ros.settings import Settings
+from spino_ros.runtime.session import ShapeError
 
 IDLE = 0.1  # seconds between looks for a newly loaded model
+WHOSE_MASK = (
+    "The model's static mask is left out, since it may be another camera's: set static_mask, "
+    "with a black picture for a camera that needs none."
+)
 
 
 class Worker(Thread):
@@ -52,14 +58,18 @@ class Worker(Thread):
             self.busy = "compiling", now
             segmenter.prepare((rgb.shape[0], rgb.shape[1]))
             self.busy = "segmenting", time.monotonic()
-            found = segmenter(rgb, camera.mask)
+            found = segmenter.segment(rgb, camera.mask)
+        except ShapeError as error:
+            camera.complain(str(error))
         except Exception as error:  # each runtime raises types of its own
             self._loader.report(segmenter, error)
         else:
             self._loader.report(segmenter, None)
+            if camera.mask is NO_MASK and segmenter.ego.any():
+                camera.complain(WHOSE_MASK)
             camera.publish(arrival, rgb, found, segmenter.labels, settings)
             if self._recorder:
-                model = segmenter.model
-                self._recorder.consider(camera, arrival, found, model, settings.record_novelty)
+                distance = settings.record_novelty
+                self._recorder.consider(camera, arrival, rgb, found, segmenter, distance)
         self.busy = None
         return 0

@@ -3,13 +3,23 @@
 import os
 import shutil
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from spino_ros.data.files import digest
+
+PACKAGE = Path(__file__).parents[1]
 BUDGET = 2e9  # bytes, for the exports and again for the engines
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spino_ros"
+
+
+@cache
+def code_digest(*patterns: str) -> str:
+    """Of our source files that make an entry, so that no change to them finds a stale one."""
+    return digest(*(file for pattern in patterns for file in sorted(PACKAGE.glob(pattern))))
 
 
 def keep(entry: Path) -> None:

@@ -3,24 +3,26 @@
 import logging
 import shlex
 import subprocess
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from spino_ros import __version__
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.process import ending_with_us
-from spino_ros.runtime.cache import cache_folder, keep
+from spino_ros.core.process import child_command
+from spino_ros.data.files import digest
+from spino_ros.runtime.cache import cache_folder, code_digest, keep
 from spino_ros.runtime.model import Model
 
 log = logging.getLogger(__name__)
 
 EXPORT_NEEDS = ("torch", "transformers", "onnx", "onnxscript")
+EXPORT_CODE = "core/*.py", "nets/**/*.py", "learn/export.py", "learn/graph.py", "runtime/probe.py"
 
 
 def cached_copy(model: Model) -> Path:
     """Where the user's cache keeps this model's export."""
-    return cache_folder() / "models" / f"{__version__}-{model.fingerprint()}"
+    own_backbone = sorted(Path(model.card.architecture.backbone).glob("*.safetensors"))
+    key = digest(code_digest(*EXPORT_CODE), model.fingerprint(), *own_backbone)
+    return cache_folder() / "models" / key
 
 
 def exported(model: Model) -> Model | None:
@@ -42,13 +44,20 @@ def with_graph(model: Model) -> Model:
                 f"{model.folder} has no graph yet: install spino_ros's `export` extra, or run "
                 f"`spino export {shlex.quote(str(model.folder))} -o DIR` where it is and use DIR."
             )
+        try:
+            copy.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SpinoError(
+                f"{model.folder} has no graph yet, and the cache cannot take one ({error}): "
+                "set XDG_CACHE_HOME to a folder that can be written."
+            ) from error
         log.info("Exporting %s into %s. This takes a minute, once.", model.folder.name, copy)
         # In a child process, so that torch's gigabyte leaves with it.
-        command = [sys.executable, "-m", "spino_ros", *arguments]
-        child = subprocess.run(
-            command, capture_output=True, text=True, check=False, preexec_fn=ending_with_us()
-        )
+        command = child_command("spino_ros", *arguments)
+        child = subprocess.run(command, capture_output=True, text=True, check=False)
         if child.returncode:
             last = child.stderr.strip().rpartition("\n")[2].removeprefix("Error: ")
-            raise SpinoError(last or f"`{shlex.join(command)}` was killed: run it to see why.")
+            raise SpinoError(
+                last or f"`spino {shlex.join(arguments)}` was killed: run it to see why."
+            )
     return ready or Model.open(copy)

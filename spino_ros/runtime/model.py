@@ -1,6 +1,8 @@
 """The model folder: a card, weights, and once exported, graphs and a probe."""
 
 import shutil
+import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,16 +12,19 @@ from pydantic import TypeAdapter
 
 from spino_ros.core.card import FORMAT, ModelCard
 from spino_ros.core.ego import NO_MASK, ego_mask
-from spino_ros.core.errors import SpinoError
+from spino_ros.core.errors import DamagedModel, SpinoError
 from spino_ros.core.labels import Category
+from spino_ros.core.novelty import FrameBank
 from spino_ros.data.dataset import Dataset
 from spino_ros.data.documents import check_document, check_format, read_document
 from spino_ros.data.files import atomic, claim, digest, write_file
 from spino_ros.data.images import read_mask, write_image
+from spino_ros.runtime.migration import upgraded
 
 CARD, WEIGHTS, PROBE = "card.json", "weights.safetensors", "probe.npz"
-EGO, TAUGHT, ENGINES = "ego.png", "taught.npy", "engines"
+EGO, TAUGHT, SEEN, ENGINES = "ego.png", "taught.npy", "seen.npz", "engines"
 GRAPHS = {"fp32": "model.onnx", "fp16": "model.fp16.onnx"}
+NPZ_FAULTS = ValueError, EOFError, zipfile.BadZipFile, zlib.error
 REMEDY = "copy the model again"
 
 
@@ -58,7 +63,7 @@ class Model:
             folder = bundled[str(name)]
         document = read_document(folder / CARD, REMEDY)
         check_format(folder, isinstance(document, dict) and document.get("format"), FORMAT)
-        return Model(folder, check_document(document, ModelCard, folder / CARD, REMEDY))
+        return Model(folder, check_document(upgraded(document), ModelCard, folder / CARD, REMEDY))
 
     @property
     def weights(self) -> Path:
@@ -82,6 +87,22 @@ class Model:
         """The mask of the robot's body in the labelled frames."""
         return read_mask(self.folder / EGO) if (self.folder / EGO).exists() else NO_MASK
 
+    def seen(self) -> FrameBank:
+        """The frames that it learned from. A bundled model, or one of format 1, lists none."""
+        shape = self.card.architecture
+        bank = FrameBank((shape.backbone, shape.blocks[-1]), self.card.tokens)
+        if not (path := self.folder / SEEN).exists():
+            return bank
+        try:
+            with np.load(path) as stored:
+                return bank.plus(stored["embeddings"], stored["thumbnails"])
+        except (*NPZ_FAULTS, KeyError) as error:
+            raise DamagedModel(f"{path} is damaged: {REMEDY}.") from error
+
+    def write_seen(self, embeddings: np.ndarray, thumbnails: np.ndarray) -> None:
+        with atomic(self.folder / SEEN) as draft:
+            np.savez(draft, embeddings=embeddings.astype(np.float16), thumbnails=thumbnails)
+
     def padded(self, shape: Sequence[int]) -> np.ndarray:
         """The summaries as the graph takes them, with zeros for the classes yet to be taught."""
         padded, count = np.zeros(tuple(shape), np.float32), len(self.card.taught)
@@ -89,25 +110,27 @@ class Model:
             if count:
                 padded[:count] = np.load(self.summaries).reshape(count, *padded.shape[1:])
         except (OSError, ValueError, EOFError) as error:
-            raise SpinoError(f"{self.summaries} is missing or damaged: {REMEDY}.") from error
+            raise DamagedModel(f"{self.summaries} is missing or damaged: {REMEDY}.") from error
         return padded
 
     def fingerprint(self) -> str:
-        """Changes with the card, and with the weights or, where they are left out, the probe."""
+        """Changes with all that decides its answers. The probe stands in for absent weights."""
         learned = self.weights if self.weights.is_file() or not self.probe.is_file() else self.probe
         if not learned.is_file():
             raise SpinoError(f"{learned} is missing: {REMEDY}.")
-        return digest(self.folder / CARD, learned, *self.folder.glob(TAUGHT))
+        return digest(
+            self.folder / CARD, learned, *self.folder.glob(TAUGHT), *self.folder.glob(EGO)
+        )
 
     def graph(self, precision: str) -> Path:
         if not (path := self.folder / GRAPHS[precision]).is_file():
-            raise SpinoError(f"{path} is missing: run `spino export {self.folder}`.")
+            raise DamagedModel(f"{path} is missing: run `spino export {self.folder}`.")
         return path
 
     def copy_to(self, folder: Path) -> "Model":
         if folder.resolve() != self.folder.resolve():
             claim(folder, self.fingerprint())
-            self._copy(folder, WEIGHTS, EGO, TAUGHT, CARD, *GRAPHS.values(), PROBE)
+            self._copy(folder, WEIGHTS, EGO, TAUGHT, SEEN, CARD, *GRAPHS.values(), PROBE)
         return Model(folder, self.card)
 
     def copy_taught(
@@ -118,7 +141,7 @@ class Model:
         every = self.padded((len(taught), *summaries.shape[1:]))
         every[len(self.card.taught) :] = summaries
         claim(folder, job)
-        self._copy(folder, WEIGHTS, EGO, *GRAPHS.values(), PROBE, f"{ENGINES}/*.engine")
+        self._copy(folder, WEIGHTS, EGO, SEEN, *GRAPHS.values(), PROBE, f"{ENGINES}/*.engine")
         with atomic(model.summaries) as draft:
             np.save(draft, every)
         model.write_card()

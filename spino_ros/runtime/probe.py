@@ -3,19 +3,18 @@
 TensorRT has built vision transformers that run and are wrong, and half precision can overflow.
 """
 
-import zipfile
-import zlib
 from dataclasses import astuple
 
 import numpy as np
 
 from spino_ros.core.card import ModelCard
-from spino_ros.core.errors import SpinoError, first_line
+from spino_ros.core.errors import DamagedModel, first_line
 from spino_ros.core.resize import Size, resize_image, token_grids
 from spino_ros.core.scene import draw_scene
 from spino_ros.data.files import atomic, checksum, digest
 from spino_ros.runtime.backends import Runner
-from spino_ros.runtime.model import GRAPHS, Model
+from spino_ros.runtime.migration import format_1_digest
+from spino_ros.runtime.model import GRAPHS, NPZ_FAULTS, Model
 
 MIN_AGREEMENT, MIN_COSINE, MAX_CONFIDENCE_ERROR = 0.95, 0.995, 8.0
 ROUGH_COSINE = 0.6
@@ -42,19 +41,24 @@ class Probe:
         try:
             with np.load(model.probe) as stored:
                 self._arrays = dict(stored)
-        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise SpinoError(
+        except NPZ_FAULTS as error:
+            raise DamagedModel(
                 f"{model.probe} is damaged ({first_line(error)}): {remedy}."
             ) from error
-        if self._arrays.get("card") != _baked_in(model.card):
-            raise SpinoError(f"The card of {model.folder} has changed since its export: {remedy}.")
+        if str(self._arrays.get("card")) not in (
+            _baked_in(model.card),
+            format_1_digest(model.card),
+        ):
+            raise DamagedModel(
+                f"The card of {model.folder} has changed since its export: {remedy}."
+            )
 
     def check_graphs(self) -> None:
         """Finds a damaged graph at once, where a backend would only with the first frame."""
         for name in GRAPHS.values():
             graph = self._folder / name
             if graph.is_file() and checksum(graph) != self._arrays.get(name):
-                raise SpinoError(f"{graph} is damaged: copy or export the model again.")
+                raise DamagedModel(f"{graph} is damaged: copy or export the model again.")
 
     def fault(self, runner: Runner, size: Size) -> str | None:
         """How the runner's answer differs from the stored one, if by more than rounding."""
@@ -87,9 +91,8 @@ def _summary(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _baked_in(card: ModelCard) -> str:
     """The parts of a card that the graph and the probe were made with."""
-    parts = [card.tokens, card.things, astuple(card.thresholds), card.areas]
-    temperature = card.architecture.temperature  # a stored card may have none, which is 1
-    return digest(*parts) if temperature == 1 else digest(*parts, temperature)
+    shape, limits = card.architecture, astuple(card.thresholds)
+    return digest(card.tokens, card.things, limits, card.areas, shape.temperature, shape.centres)
 
 
 def _key(size: Size, name: str) -> str:

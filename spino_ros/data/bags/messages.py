@@ -11,6 +11,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.encodings import decode_message
+from spino_ros.data.levels import Levels
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
@@ -39,19 +40,24 @@ class Entry(NamedTuple):
         """The message as ROS 2 sends it."""
         try:
             if self.ros1:
-                return bytes(typestore().ros1_to_cdr(self.data, self.kind))
+                return bytes(typestore().ros1_to_cdr(self._ros1_fields(), self.kind))
             if not self.data.startswith(ZSTD_MAGIC):
                 return self.data
             return zstandard.ZstdDecompressor().stream_reader(self.data).read(MAX_RECORD)
         except Exception as error:  # the generated converters raise whatever the bytes lead to
             raise self._damaged() from error
 
-    def picture(self) -> np.ndarray:
+    def picture(self, levels: Levels) -> np.ndarray:
         try:
             message = typestore().deserialize_cdr(self.cdr(), self.kind)
         except (SerdeError, AssertionError) as error:
             raise self._damaged() from error
-        return decode_message(message)
+        return decode_message(message, levels)
+
+    def _ros1_fields(self) -> bytes:
+        """Without what follows them: RealSense's recorder adds a number to each Image."""
+        measure = typestore().get_msgdef(self.kind).getsize_ros1_to_cdr
+        return self.data[: measure(self.data, 0, None, 0, typestore())[0]]
 
     def _damaged(self) -> SpinoError:
         return SpinoError(f"A message on {self.topic} is no whole {self.kind}: record it again.")

@@ -8,6 +8,7 @@ from typing import Any
 
 from spino_ros.core.resize import Size
 from spino_ros.data.classes import Hint
+from spino_ros.data.coco import require_unique
 from spino_ros.data.exports.folder import Folder, read_values
 from spino_ros.data.exports.geometry import from_coco_runs, polygon
 from spino_ros.data.exports.shapes import Export, Patch, Remark, Shape, Sheet, patches
@@ -23,6 +24,9 @@ def read(document: Any, file: Path, folder: Folder) -> Export | None:
     names = {category["id"]: str(category["name"]) for category in document["categories"]}
     if not all(category["name"] for category in document["categories"]):
         raise ValueError("a category has no name")
+    require_unique(file, "image", (image["id"] for image in document["images"]))
+    listed = {(category["id"], category["name"]) for category in document["categories"]}
+    require_unique(file, "category", (number for number, _ in listed))
     by_image = defaultdict(list)
     for annotation in document["annotations"]:
         by_image[str(annotation["image_id"])].append(annotation)
@@ -72,13 +76,13 @@ def _panoptic(mask: Path, listed: list[Any], names: dict[Any, str], size: Size) 
 def _instances(
     annotations: list[Any], names: dict[Any, str], size: Size
 ) -> Iterator[Shape | Remark]:
-    counts = Counter((a["category_id"], bool(a.get("iscrowd"))) for a in annotations)
+    crowds = Counter(a["category_id"] for a in annotations if a.get("iscrowd"))
     for number, annotation in enumerate(annotations):
         category, outline = annotation["category_id"], annotation.get("segmentation")
-        # CVAT, which adds `attributes`, calls every brush mask a crowd. A true crowd is the one
-        # remainder of a class whose other objects are drawn singly.
-        remainder = counts[category, True] == 1 and counts[category, False] > 0
-        crowd = bool(annotation.get("iscrowd")) and remainder and "attributes" not in annotation
+        # CVAT calls every brush mask a crowd. It adds `attributes`, and only it has several
+        # crowds of one class in a frame.
+        from_cvat = "attributes" in annotation or crowds[category] > 1
+        crowd = bool(annotation.get("iscrowd")) and not from_cvat
         if not outline:
             yield ONLY_BOX
         elif isinstance(outline, dict):

@@ -32,6 +32,7 @@ from spino_ros.data.exports.shapes import (
 
 LABEL_MAP = "labelmap.txt"
 BY_MACHINE = "auto", "file"  # a shape's `source`, until someone edits it
+PREFILL_LAYER = -1  # below 0, which is CVAT's usual one
 
 Fields = dict[str, str]
 
@@ -44,24 +45,35 @@ def read(root: Element, file: Path) -> Export | None:
             f"{image.get('subset', '')}/{image.attrib['name']}".lstrip("/"),
             (int(image.attrib["height"]), int(image.attrib["width"])),
             partial(_shapes, [(shape.tag, shape.attrib) for shape in image]),
+            prefilled=len(image) > 0 and all(map(_is_prefilled, image)),
         )
         for image in root.findall("image")
     ]
-    tracked = defaultdict(list)
+    tracked, tasks = defaultdict(list), dict[tuple[str, int], str | None]()
     for track in root.findall("track"):
         for shape in track:
             if shape.get("outside") != "1":
                 fields = track.attrib | shape.attrib
-                tracked[int(fields["frame"])].append((shape.tag, fields))
+                key = fields.get("subset", ""), int(fields["frame"])  # each subset counts from 0
+                if tasks.setdefault(key, task := fields.get("task_id")) != task:
+                    raise SpinoError(
+                        f"The tasks {tasks[key]} and {task} in {file} both have a frame {key[1]}: "
+                        "export each task alone."
+                    )
+                tracked[key].append((shape.tag, fields))
     sheets += [
-        Sheet(f"frame_{frame:06d}.png", None, partial(_shapes, shapes))
-        for frame, shapes in sorted(tracked.items())
+        Sheet(f"{subset}/frame_{frame:06d}.png".lstrip("/"), None, partial(_shapes, shapes))
+        for (subset, frame), shapes in sorted(tracked.items())
     ]
     classes = [
         Hint(label.findtext("name", ""), color=from_hex(label.findtext("color", "")))
         for label in root.findall("meta/*/labels/label")
     ]
     return Export("CVAT", file, sheets, classes)
+
+
+def _is_prefilled(shape: Element) -> bool:
+    return shape.get("source") in BY_MACHINE and shape.get("z_order") == str(PREFILL_LAYER)
 
 
 def _shapes(shapes: list[tuple[str, Fields]], size: Size) -> Iterator[Shape | Remark]:
@@ -137,7 +149,7 @@ def _from_masks(
 
 
 def prefill(samples: Iterable[Sample], labels: LabelSpace) -> bytes:
-    """`CVAT 1.1`. The masks lie below layer 0, which is CVAT's usual one."""
+    """In the format `CVAT 1.1`."""
     root = Element("annotations")
     SubElement(root, "version").text = "1.1"
     for number, sample in enumerate(samples):
@@ -149,7 +161,13 @@ def prefill(samples: Iterable[Sample], labels: LabelSpace) -> bytes:
                     image,
                     "mask",
                     label=labels[sample.panoptic.segments[value - 1].label].name,
-                    **{"source": "auto", "occluded": 0, "z_order": -1, "left": left, "top": top},
+                    **{
+                        "source": "auto",
+                        "occluded": 0,
+                        "z_order": PREFILL_LAYER,
+                        "left": left,
+                        "top": top,
+                    },
                     **{"width": mask.shape[1], "height": mask.shape[0]},
                     rle=", ".join(map(str, geometry.to_runs(mask))),
                 )

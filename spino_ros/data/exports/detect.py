@@ -12,7 +12,7 @@ from spino_ros.data.documents import read_text
 from spino_ros.data.exports import cityscapes, coco, cvat, label_studio, labelme
 from spino_ros.data.exports.folder import MAX_FILE_BYTES, Folder
 from spino_ros.data.exports.shapes import Export
-from spino_ros.data.images import IMAGE_SUFFIXES
+from spino_ros.data.images import has_picture
 
 TELLTALES = re.compile(rb"annotation|prediction|shapes|image|label|instances|panoptic")
 FAULTS = ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
@@ -45,9 +45,8 @@ def _read(file: Path, folder: Folder) -> Export | None:
         return None
     if file.stat().st_size > MAX_FILE_BYTES:
         raise SpinoError(f"{file} is over {MAX_FILE_BYTES >> 20} MiB: export fewer frames.")
-    beside_picture = any(file.with_suffix(ending).exists() for ending in IMAGE_SUFFIXES)
     if not (
-        beside_picture
+        has_picture(file)
         or TELLTALES.search(file.name.encode() + file.read_bytes().replace(b"\0", b""))
     ):
         return None  # another program's file, which need not even be sound

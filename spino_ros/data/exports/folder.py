@@ -23,6 +23,8 @@ MAX_FILES, MAX_DEPTH = 200_000, 12
 MAX_FILE_BYTES, MAX_ARCHIVE_BYTES = 1 << 30, 16 << 30
 MAX_PACKING = 200  # times, past 256 MiB: pictures do not shrink, and label files far less
 SUFFIXES = IMAGE_SUFFIXES | {".json", ".xml", ".txt", ".csv"}
+RECORD = ".prefilled"
+"""The digests of a folder's pre-filled files as they were written, unlike corrected ones."""
 
 
 class Folder:
@@ -118,8 +120,12 @@ def opened(path: Path) -> Iterator[tuple[Folder, list[Path]]]:
 def _walk(root: Path) -> Iterator[Path]:
     inside, count = root.resolve(), 0
     for place, folders, names in os.walk(root):
-        deep = len(Path(place).relative_to(root).parts) >= MAX_DEPTH
-        folders[:] = [f for f in folders if not (deep or f.startswith(".") or f == "__MACOSX")]
+        if len(Path(place).relative_to(root).parts) > MAX_DEPTH:
+            raise SpinoError(
+                f"{place} is more than {MAX_DEPTH} folders deep in {root}: "
+                "give the export its own folder."
+            )
+        folders[:] = [f for f in folders if not (f.startswith(".") or f == "__MACOSX")]
         if (count := count + len(names)) > MAX_FILES:
             raise SpinoError(f"{root} has over {MAX_FILES} files: give the export its own folder.")
         for file in (Path(place, name) for name in names if not name.startswith(".")):
@@ -147,7 +153,7 @@ def _unzip(archive: Path, root: Path) -> None:
                         f"{archive} has {member.filename!r}, which is outside it or more than "
                         f"{MAX_DEPTH} folders deep: export the labels again."
                     )
-                if name.suffix.lower() in SUFFIXES and not member.is_dir():
+                if (name.suffix.lower() in SUFFIXES or name.name == RECORD) and not member.is_dir():
                     member.filename = str(name)
                     packed.extract(member, root)
     except (BadZipFile, RuntimeError, EOFError, zlib.error) as error:

@@ -48,7 +48,9 @@ def read(document: Any, file: Path, folder: Folder) -> Export | None:
             if "original_width" in r
         }
         name, embedded = _picture(data, f"{file.stem}-{task.get('id', number)}.png")
-        sheets.append(Sheet(name, min(sizes, default=None), partial(_shapes, results), embedded))
+        size, shapes = min(sizes, default=None), partial(_shapes, results)
+        unreviewed = "predictions" in task and "annotations" not in task
+        sheets.append(Sheet(name, size, shapes, embedded, prefilled=unreviewed))
     return Export("Label Studio", file, sheets)
 
 

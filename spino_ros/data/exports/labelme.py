@@ -28,10 +28,10 @@ from spino_ros.data.exports.shapes import (
     no_region,
     patches,
 )
-from spino_ros.data.images import decode_picture
+from spino_ros.data.images import decode_picture, has_picture
 
 IGNORE = "__ignore__"
-VOID_LABELS = IGNORE, "_background_"
+VOID_LABELS = IGNORE, "_background_", "__background__"
 LINE_WIDTH, POINT_RADIUS = 10, 5  # labelme's own
 OUTLINES = "polygon", "rotation", "oriented_rectangle", "quadrilateral"
 FAITHFUL = 0.985  # the IoU that an outline keeps when it is simplified
@@ -41,7 +41,7 @@ def read(document: Any, file: Path, folder: Folder) -> Export | None:
     if not (isinstance(document, dict) and {"shapes", "imagePath"} <= set(document)):
         return None
     name = PureWindowsPath(document["imagePath"]).as_posix()
-    if Path(name).stem != file.stem and not folder.find_image(name, file):
+    if Path(name).stem != file.stem and (has_picture(file) or not folder.find_image(name, file)):
         name = f"{file.stem}.png"  # renamed with its labels
     height, width, data = (document.get(f"image{key}") for key in ("Height", "Width", "Data"))
     sheet = Sheet(

@@ -7,10 +7,8 @@ from spino_ros.core.frame import Sample
 from spino_ros.core.labels import LabelSpace
 from spino_ros.data.classes import CLASS_LIST, hints_of, write_classes
 from spino_ros.data.exports import cvat, label_studio, labelme
+from spino_ros.data.exports.folder import RECORD
 from spino_ros.data.files import digest, write_file
-
-RECORD = ".prefilled"
-"""The digests of the files as they were written, which tell them from corrected ones."""
 
 
 def write_prefill(folder: Path, samples: Sequence[Sample], labels: LabelSpace) -> None:
@@ -25,7 +23,8 @@ def write_prefill(folder: Path, samples: Sequence[Sample], labels: LabelSpace) -
     for name, content in files.items():
         write_file(folder / name, content)
     write_classes(folder / "images" / CLASS_LIST, hints_of(labels))
-    write_file(folder / RECORD, " ".join(digest(folder / name) for name in files))
+    for place in (folder, folder / "images"):  # either may be copied elsewhere alone
+        write_file(place / RECORD, " ".join(digest(folder / name) for name in files))
 
 
 def is_uncorrected(file: Path) -> bool:

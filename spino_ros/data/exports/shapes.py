@@ -63,6 +63,8 @@ class Sheet:
     """The picture's file, where the export holds it."""
     masks: tuple[Path, ...] = ()
     """Files that hold labels, and so are not the picture, whatever their name."""
+    prefilled: bool = False
+    """Whether it has our pre-filled shapes, and no sign that anyone has worked on them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from spino_ros.core.progress import progress
 from spino_ros.data.classes import CLASS_LIST, hints_of, write_classes
 from spino_ros.data.dataset import INDEX, Dataset
 from spino_ros.data.dataset_writer import DatasetWriter
-from spino_ros.data.files import Names, claim, digest
+from spino_ros.data.files import Names, claim, digest, require_apart
 from spino_ros.data.images import write_image
 from spino_ros.jobs.importing.gather import Labelled, gather
 from spino_ros.jobs.importing.tally import Tally
@@ -36,13 +36,15 @@ def import_labels(
     images: Path | None = None,
     known: LabelSpace | None = None,
     previews: bool = True,
+    accept_prefill: bool = False,
 ) -> Tally:
     """Merges rounds of labels into the dataset `output`.
 
     Called again with the same labels, it follows the class list that is there, edited or not.
     `known` says which classes are things where the exports do not.
     """
-    with gather(exports, images, output) as (found, hints):
+    require_apart(output, [*exports, images] if images else exports)
+    with gather(exports, images, output, accept_prefill) as (found, hints):
         frames, vocabulary, job = _survey(found, exports)
         claim(output, job)
         if not classes and (output / CLASS_LIST).exists():

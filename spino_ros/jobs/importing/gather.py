@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from spino_ros.core.errors import SpinoError
+from spino_ros.core.errors import SpinoError, some
 from spino_ros.core.frame import Frame
 from spino_ros.data.classes import CLASS_LIST, Hint, read_classes
 from spino_ros.data.exports.detect import blaming, read_exports
@@ -50,6 +50,11 @@ class Labelled:
         """Tells whether two frames of one name are one, though a tool has compressed it anew."""
         return thumbnail(self.frame(), 32)[..., 0]
 
+    @property
+    def prefilled(self) -> bool:
+        """Whether its labels are a model's guess, which nobody has corrected."""
+        return self.sheet.prefilled or is_uncorrected(self.export.file)
+
     @cached_property
     def blank(self) -> bool:
         return not self.draw()[1].ids.any()
@@ -69,26 +74,38 @@ class Labelled:
 
 @contextmanager
 def gather(
-    paths: Sequence[Path], images: Path | None, output: Path
+    paths: Sequence[Path], images: Path | None, output: Path, accept_prefill: bool
 ) -> Iterator[tuple[list[Labelled], list[Hint]]]:
     """The frames, and what the exports say of their classes. A later round replaces a frame."""
     with ExitStack() as stack:
         elsewhere = [stack.enter_context(opened(images))[0]] if images else []
         by_stem: dict[str, list[Labelled]] = defaultdict(list)
         hints: list[Hint] = []
+        untouched: list[str] = []
         for path in paths:
             folder, files = stack.enter_context(opened(path.expanduser()))
-            if output.resolve() != path.resolve():  # it may lie among the labels
-                files = [f for f in files if not f.absolute().is_relative_to(output.absolute())]
+            # An earlier run's output may lie among the labels.
+            files = [file for file in files if not file.resolve().is_relative_to(output.resolve())]
             exports = _corrected(read_exports(folder, files))
             if not exports:
                 raise SpinoError(f"{path} holds no labels of {TOOLS}: give one export, or its zip.")
             for frame in _with_pictures(path, exports, [folder, *elsewhere]):
-                _add(frame, by_stem[frame.stem], exports)
+                if frame.prefilled and not accept_prefill:
+                    untouched.append(frame.stem)
+                else:
+                    _add(frame, by_stem[frame.stem], exports)
             for home in (folder, *elsewhere):
                 for listed in (home.root / CLASS_LIST, home.root / "images" / CLASS_LIST):
                     hints += read_classes(listed) if home.holds(listed) and _is_ours(listed) else []
             hints += [hint for export in exports for hint in export.classes]
+        if untouched:
+            text = (
+                f"Left out, since their labels are still the model's own: {some(untouched)}. "
+                "Correct them or, if they are right, give `spino import` --accept-prefill."
+            )
+            if not by_stem:
+                raise SpinoError(text)
+            log.warning("%s", text)
         yield [frame for stem in sorted(by_stem) for frame in by_stem[stem]], hints
 
 
@@ -105,8 +122,6 @@ def _corrected(exports: list[Export]) -> list[Export]:
         kept = [export for export in exports if export not in untouched or export.tool == "labelme"]
     else:
         kept = [export for export in exports if export not in untouched] or exports
-    if unchanged := [export.file.name for export in kept if export in untouched]:
-        log.warning("Still as the model labelled them, uncorrected: %s.", _some(unchanged))
     return kept
 
 
@@ -130,7 +145,7 @@ def _with_pictures(path: Path, exports: list[Export], folders: list[Folder]) -> 
                     missing.append(sheet.image.rpartition("/")[2] if not picture else sheet.image)
     if missing and not found:
         raise SpinoError(
-            f"{path} has labels but not their pictures ({_some(missing)}): "
+            f"{path} has labels but not their pictures ({some(missing)}): "
             "put them beside the labels, or give their folder with `spino import --images`."
         )
     if missing:
@@ -147,7 +162,7 @@ def _add(frame: Labelled, namesakes: list[Labelled], this_round: list[Export]) -
         if other.blank:
             namesakes.remove(other)
         elif other.export not in this_round:
-            if is_uncorrected(frame.export.file):
+            if frame.prefilled:
                 return
             log.info("%s replaces the earlier labels of %s.", frame.export.file, frame.stem)
             namesakes.remove(other)
@@ -157,7 +172,3 @@ def _add(frame: Labelled, namesakes: list[Labelled], this_round: list[Export]) -
                 "give only the one that counts."
             )
     namesakes.append(frame)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

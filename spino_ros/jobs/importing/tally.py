@@ -1,5 +1,6 @@
 """How much of each class is labelled, and what looks like a mistake."""
 
+from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import combinations
@@ -9,6 +10,7 @@ import numpy as np
 
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
+from spino_ros.jobs.importing.vocabulary import NUMBERED
 
 FEW_FRAMES, FEW_INSTANCES = 2, 3
 ALIKE = 0.86
@@ -36,6 +38,12 @@ class Tally:
                     f"{one!r} and {other!r} may be one class: to merge them, "
                     f"write {one} as the kind of {other} in the class list."
                 )
+        stems = Counter(found[1] for found in map(NUMBERED.fullmatch, self.labels.names) if found)
+        for stem in (stem for stem, count in stems.items() if count > 1):
+            yield (
+                f"Several classes are {stem!r} and a number. If they are one class, add a row "
+                f"for {stem} to the class list, and write {stem} as the kind of each."
+            )
         few = (self.frames < FEW_FRAMES) | (self.labels.things & (self.instances < FEW_INSTANCES))
         if names := [self.labels[int(label)].name for label in np.flatnonzero(few)]:
             yield (

@@ -2,15 +2,15 @@
 
 import logging
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from spino_ros.core.draw import distinct_color
-from spino_ros.core.errors import SpinoError
+from spino_ros.core.errors import SpinoError, some
 from spino_ros.core.labels import Category, LabelSpace, folded
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.data import exports
@@ -20,6 +20,8 @@ from spino_ros.data.exports.shapes import Drawing, patches
 log = logging.getLogger(__name__)
 
 SPRAWL = 0.5  # of the picture's width or height
+VOID_NAME = re.compile("_+(ignore|background)_+")  # as labelme's lists of classes start
+NUMBERED = re.compile(r"(.*[^\W\d_])[-_ ]?\d+")
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Usage:
     """Those drawn singly, and not as a crowd."""
     sprawling: int = 0
     """Objects that reach the picture's edge, and far across it."""
+    most: int = 0
+    """Objects in one frame."""
 
 
 class Vocabulary:
@@ -38,12 +42,13 @@ class Vocabulary:
         self._usages: dict[str, Usage] = defaultdict(Usage)
 
     def add(self, drawing: Drawing) -> None:
-        size = drawing.ids.shape
+        size, counts = drawing.ids.shape, Counter(folded(name) for name, _ in drawing.objects)
         for number, (top, left, mask) in patches(drawing.ids):
             if number:
                 name = " ".join(drawing.objects[number - 1][0].split())
                 usage, ends = self._usages[folded(name)], np.add((top, left), mask.shape)
                 usage.spelling = min(usage.spelling or name, name, key=str.swapcase)
+                usage.most = max(usage.most, counts[folded(name)])
                 usage.objects += not drawing.objects[number - 1][1]
                 at_edge = 0 in (top, left) or any(ends >= np.subtract(size, 1))
                 usage.sprawling += at_edge and max(np.divide(mask.shape, size)) > SPRAWL
@@ -51,7 +56,7 @@ class Vocabulary:
     def settle(self, hints: Sequence[Hint], listed: Path | None) -> list[Hint]:
         """The class list. `listed` is the user's own, and the first of `hints` wins."""
         own = read_classes(listed) if listed else []
-        own = [hint for hint in own if not re.fullmatch("_+(ignore|background)_+", hint.name)]
+        own = [h for h in own if folded(h.name) in self._usages or not VOID_NAME.fullmatch(h.name)]
         said = defaultdict(list)
         for hint in [*own, *hints]:
             said[folded(hint.name)].append(hint)
@@ -62,6 +67,8 @@ class Vocabulary:
                 "add a row that says thing, stuff, ignore or the class that it is part of."
             )
         if not listed:
+            for hint in self._numbered_things(said):
+                said[folded(hint.name)].append(hint)
             keys = [key for key in said if key in self._usages]
             keys += sorted(set(self._usages) - set(keys))
         keys += [
@@ -80,6 +87,20 @@ class Vocabulary:
                 kind = "things, which are counted" if is_thing else "stuff, which is not counted"
                 log.warning("Guessed to be %s: %s.", kind, ", ".join(names))
         return classes
+
+    def _numbered_things(self, said: Mapping[str, list[Hint]]) -> Iterator[Hint]:
+        """`box-1` and `box-2` are two boxes, unless a list has them as classes."""
+        families = defaultdict(list)
+        for key, usage in sorted(self._usages.items()):
+            if not said.get(key) and (numbered := NUMBERED.fullmatch(usage.spelling)):
+                families[folded(numbered[1])].append((key, numbered[1]))
+        for stem, members in families.items():
+            single = all(self._usages[key].most == 1 and self._guess(key) for key, _ in members)
+            if len(members) > 1 and single:
+                names = [self._usages[key].spelling for key, _ in members]
+                log.warning("Guessed to be things of the class %s: %s.", stem, some(names))
+                yield Hint(members[0][1], is_thing=True)
+                yield from (Hint(name, into=stem) for name in names)
 
     def _guess(self, key: str) -> bool:
         words = {

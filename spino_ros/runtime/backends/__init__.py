@@ -1,5 +1,6 @@
 """The runtimes that can run a model. Each is imported only when it is chosen."""
 
+import platform
 from collections.abc import Callable
 from importlib import import_module
 from typing import Protocol
@@ -7,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from spino_ros.core.errors import SpinoError, first_line
-from spino_ros.core.process import gpu_name
+from spino_ros.core.hardware import devices
 from spino_ros.core.resize import Size
 from spino_ros.runtime.first_use import with_graph
 from spino_ros.runtime.model import Model
@@ -51,12 +52,16 @@ def candidates(name: str, model: Model) -> list[str]:
         raise SpinoError(f"{model.folder} is a generator, which only torch runs: use that backend.")
     if name != "auto":
         return [name]
-    usable = [n for n in FASTEST_FIRST if n.endswith(":cpu") or gpu_name()]
+    usable = [n for n in FASTEST_FIRST if n.partition(":")[2] in devices()]
+    usable = [n for n in usable if n != "openvino:cpu" or platform.machine() == "x86_64"]
     return [n for n in usable if n.startswith("torch") or not generator]
 
 
 def open_backend(name: str, model: Model, export: bool = True) -> Backend:
-    """`name` is a runtime, perhaps with `:cuda` or `:cpu`. Without, it takes its best device."""
+    """`name` is a runtime, perhaps with `:cuda` or `:cpu`. Without, it takes its best device.
+
+    Opening starts the device, so a driver that is too old shows here.
+    """
     runtime, _, device = name.partition(":")
     try:
         module = import_module(f"{__name__}.{runtime}")

@@ -5,30 +5,31 @@ from typing import Any
 
 import numpy as np
 
-from spino_ros import __version__
+from spino_ros.core.hardware import precisions
 from spino_ros.core.process import import_openvino
 from spino_ros.core.resize import Size, resize_image
 from spino_ros.core.scene import draw_scene
 from spino_ros.data.files import digest
 from spino_ros.runtime.backends import INPUT, SUMMARIES, Runner, outputs_of
-from spino_ros.runtime.cache import cache_folder
+from spino_ros.runtime.cache import cache_folder, code_digest
 from spino_ros.runtime.engines import EngineKey, cached_engine
 from spino_ros.runtime.int8 import SAMPLE_SIZE, quantized
 from spino_ros.runtime.model import Model
 
 ov = import_openvino()
+CODE = "runtime/backends/openvino.py", "runtime/int8.py", "core/scene.py"
 
 
 class Backend:
     def __init__(self, model: Model, device: str) -> None:
         self.model, self.device, self._core = model, "cpu", ov.Core()
         can = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precisions = tuple(p for p in ("bf16", "fp32", "int8") if p.upper() in can)
+        self.precisions = (*precisions("cpu"), "int8")
         self._processor = f"{self._core.get_property('CPU', 'FULL_DEVICE_NAME')} {can}"
 
     def compile(self, size: Size, precision: str) -> Runner:
         taught = digest(self.model.summaries) if self.model.card.taught else ""
-        graph, runtime = self.model.graph("fp32"), f"{ov.__version__} {__version__} {taught}"
+        graph, runtime = self.model.graph("fp32"), f"{ov.__version__} {code_digest(*CODE)} {taught}"
         name = EngineKey(self._processor, runtime, graph, precision, size).file_name
         build, load = partial(self._build, size, precision), partial(self._load, precision)
         return cached_engine(name, [cache_folder()], build, load)
@@ -76,14 +77,14 @@ def _settings(precision: str) -> dict[str, object]:
 
 
 def _halve_weights(graph: Any) -> None:
-    """Rounds the kernels to bf16 beforehand. OpenVINO would keep the float32 ones too: 170 MB."""
+    """Rounds the kernels to bf16, ties to even. OpenVINO would keep float32 ones too: 170 MB."""
     for node in graph.get_ops():
         if node.get_type_name() in ("MatMul", "Convolution"):
             kernel = node.input_value(1).get_node()
             if kernel.get_type_name() == "Constant":
                 bits = kernel.get_data().view(np.uint32)
                 rounded = ov.Tensor(ov.Type.bf16, bits.shape)
-                rounded.data.view(np.uint16)[...] = (bits + 0x8000) >> 16
+                rounded.data.view(np.uint16)[...] = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
                 widened = ov.opset13.convert(ov.op.Constant(rounded), "f32")
                 widened.get_rt_info()["decompression_0"] = ""  # or it is folded back
                 node.input(1).replace_source_output(widened.output(0))

@@ -12,11 +12,12 @@ import tensorrt as trt
 from cuda.bindings import runtime as cuda
 
 from spino_ros.core.errors import SpinoError
+from spino_ros.core.hardware import precisions
 from spino_ros.core.resize import Size
 from spino_ros.runtime.backends import INPUT, OUTPUTS, SUMMARIES, TAUGHT_OUTPUTS, Runner, outputs_of
 from spino_ros.runtime.cache import cache_folder
 from spino_ros.runtime.engines import EngineKey, build_engine, cached_engine, logger_of
-from spino_ros.runtime.model import Model
+from spino_ros.runtime.model import ENGINES, GRAPHS, Model
 
 log = logging.getLogger(__name__)
 
@@ -34,16 +35,20 @@ def checked(result: tuple[Any, ...]) -> Any:
 
 
 class Backend:
-    precisions: tuple[str, ...] = ("fp16", "fp32")
-
     def __init__(self, model: Model, device: str) -> None:
-        self.model, self.device = model, "cuda"
+        self.model, self.device, self.precisions = model, "cuda", precisions("cuda")
         gpu = checked(cuda.cudaGetDeviceProperties(checked(cuda.cudaGetDevice())))
         self._gpu = f"{gpu.name!r} {gpu.major}.{gpu.minor}"
         self._runtime = trt.Runtime(logger_of(trt))
 
     def key(self, size: Size, precision: str) -> EngineKey:
         return EngineKey(self._gpu, trt.__version__, self.model.graph(precision), precision, size)
+
+    def stored(self, size: Size) -> list[str]:
+        """The precisions that `spino export` has left an engine in."""
+        folder = self.model.folder
+        built = (name for name in self.precisions if (folder / GRAPHS[name]).is_file())
+        return [p for p in built if (folder / ENGINES / self.key(size, p).file_name).is_file()]
 
     def build(self, size: Size, precision: str) -> bytes:
         log.info("TensorRT takes minutes to build an engine.")
@@ -82,7 +87,8 @@ class Engine:
             cleanup.callback(cuda.cudaFree, address := checked(cuda.cudaMalloc(length)))
             memory = (ctypes.c_byte * length).from_address(pinned)
             self._host[name], self._device[name] = np.ndarray(shape, dtype, memory), address
-            self._context.set_tensor_address(tensor, address)
+            if not self._context.set_tensor_address(tensor, address):
+                raise SpinoError(f"TensorRT cannot bind {tensor}: export the model again.")
 
         self._outputs = outputs_of(model)
         self._host[SUMMARIES][:] = model.padded(self._host[SUMMARIES].shape)

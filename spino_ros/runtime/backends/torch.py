@@ -4,27 +4,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from spino_ros.core.errors import SpinoError
+from spino_ros.core.hardware import precisions
 from spino_ros.core.resize import Size
-from spino_ros.nets.backbone import fastest_dtype
+from spino_ros.nets.device import DTYPES, best_device, require_cuda
 from spino_ros.nets.network import Network
 from spino_ros.nets.student import Student
 from spino_ros.nets.weights import load_network
 from spino_ros.runtime.backends import OUTPUTS, TAUGHT_OUTPUTS, Runner
 from spino_ros.runtime.model import Model
 
-DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
-
 
 class Backend:
     def __init__(self, model: Model, device: str) -> None:
-        self.model, self.device = model, device or ("cuda" if torch.cuda.is_available() else "cpu")
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise SpinoError("torch sees no GPU: install its CUDA build, and check the driver.")
-        usable = [fastest_dtype(torch.device(self.device)), torch.float32]
+        self.model, self.device = model, device or best_device().type
+        if self.device == "cuda":
+            require_cuda()
+        self.precisions = precisions(self.device)
         if self.device == "cpu" and model.card.kind == "student":
-            usable = [torch.float32]  # torch's bf16 moves over 1% of a student's pixels
-        self.precisions = tuple(name for name, dtype in DTYPES.items() if dtype in usable)
+            self.precisions = ("fp32",)  # torch's bf16 moves over 1% of a student's pixels
         self._networks: dict[str, Network] = {}
         self.network(self.precisions[0])
 

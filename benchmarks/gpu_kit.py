@@ -1,0 +1,54 @@
+"""Packs what `gpu_check.py` needs on a machine that has torch, transformers and no network.
+
+    python benchmarks/gpu_kit.py [PYTHON_VERSION [MACHINE]]
+
+It writes `gpu-kit.tar.xz`: DINOv2-S in bf16, some street frames, and our smaller dependencies.
+"""
+
+import shutil
+import subprocess
+import sys
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from transformers import AutoModel
+
+from spino_ros.data.footage import street_frames
+from spino_ros.data.images import write_image
+from spino_ros.learn.recipe import DINO
+
+ROOT = Path(__file__).parents[1]
+WITH_NEEDS = "pydantic", "mcap", "rosbags"
+ALONE = "pycocotools", "lightning-fabric", "lightning-utilities"  # whose needs come with torch
+MOST_BYTES = 56 << 20  # which leaves room for the repository within 64 MiB
+
+
+def write_footage(folder: Path | str) -> None:
+    for number, frame in enumerate(islice(street_frames(), 3, None, 3)):
+        write_image(Path(folder, f"{number}.jpg"), frame.rgb)
+
+
+def pack(kit: Path, python: str = "3.12", machine: str = "x86_64") -> None:
+    repository = kit / "hub" / f"models--{DINO.replace('/', '--')}"  # as in Hugging Face's cache
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs/main").write_text(revision := "0" * 40)
+    backbone = AutoModel.from_pretrained(DINO, dtype=torch.bfloat16)
+    backbone.save_pretrained(repository / "snapshots" / revision)
+    write_footage(kit / "footage")
+    download = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", kit / "wheels"]
+    download += ["--only-binary=:all:", f"--python-version={python}"]
+    download += [f"--platform=manylinux{tag}_{machine}" for tag in ("2014", "_2_17", "_2_28")]
+    subprocess.run([*download, *WITH_NEEDS], check=True)
+    subprocess.run([*download, "--no-deps", *ALONE], check=True)
+    for wheel in kit.glob("wheels/numpy-*"):
+        wheel.unlink()
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        pack(Path(folder), *sys.argv[1:])
+        archive = Path(shutil.make_archive(str(ROOT / "gpu-kit"), "xztar", folder))
+    print(f"{archive}: {archive.stat().st_size / 2**20:.1f} MiB")
+    sys.exit(archive.stat().st_size > MOST_BYTES and "That is too large to carry.")

@@ -1,0 +1,75 @@
+"""Which of a folder's files hold frames. All else in it is named as left out."""
+
+import logging
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from spino_ros.core.errors import some
+from spino_ros.data.bags.bag import SUFFIXES as BAG_SUFFIXES
+from spino_ros.data.images import is_depth_map, is_image
+from spino_ros.data.topics import NOT_COLOUR
+
+log = logging.getLogger(__name__)
+
+VIDEO_SUFFIXES = {
+    *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"),
+    *(".mxf", ".ogv", ".ts", ".webm", ".wmv", ".y4m"),
+    *(".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"),  # streams with no container
+}
+TEXT_SUFFIXES = {".csv", ".json", ".log", ".md", ".txt", ".xml", ".yaml", ".yml"}
+OURS = {"panoptic", "confidence", "previews", "overlays", "contact_sheet.jpg"}
+"""What our commands write beside `images/`."""
+
+
+class Contents(NamedTuple):
+    bags: list[Path]
+    videos: list[Path]
+    images: list[Path]
+
+
+def contents(folder: Path) -> Contents:
+    """Its own files, those in `images/`, and the bags one folder down, as a recorder keeps them."""
+    own, nested = _listed(folder.iterdir()), _listed(folder.glob("[!.]*/*"))
+    if (folder / "images").is_dir():
+        own, nested = (
+            [path for path in paths if path.relative_to(folder).parts[0] not in OURS]
+            for paths in (own, nested)
+        )
+    own = [path for path in own if not path.is_dir()]
+    near = own + [path for path in nested if path.parent.name == "images"]
+    images = [] if (folder / "metadata.yaml").exists() else [*filter(is_image, near)]
+    found = Contents(
+        [file for file in own + nested if file.suffix.lower() in BAG_SUFFIXES and file.is_file()],
+        [file for file in near if file.suffix.lower() in VIDEO_SUFFIXES],
+        _without_depth(images),
+    )
+    known = {*found.bags, *found.videos, *images}
+    others = [p for p in own + nested if p not in known and p.suffix.lower() not in TEXT_SUFFIXES]
+    if others and known:
+        names = [str(path.relative_to(folder)) for path in others]
+        log.warning(
+            "Left out of %s, since they are no frames or lie in a further folder: %s. "
+            "To read one, give it as a source of its own.",
+            *(folder, some(names)),
+        )
+    return found
+
+
+def _without_depth(images: list[Path]) -> list[Path]:
+    """As in a bag, depth and infrared are passed over where there is colour too."""
+    other = {file for file in images if NOT_COLOUR.search(file.stem) or is_depth_map(file)}
+    if not 0 < len(other) < len(images):
+        return images
+    names = some([file.name for file in images if file in other])
+    log.warning("Left out, since they are depth or infrared beside colour pictures: %s.", names)
+    return [file for file in images if file not in other]
+
+
+def _listed(paths: Iterable[Path]) -> list[Path]:
+    """All but the hidden ones, in counting order, which puts frame 9 before frame 10."""
+    return sorted(
+        (path for path in paths if not path.name.startswith(".")),
+        key=lambda file: (re.sub(r"\d+", lambda number: number[0].zfill(24), str(file)), file),
+    )
