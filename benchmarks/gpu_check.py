@@ -39,6 +39,7 @@ class Step(NamedTuple):
     needs: tuple[str, ...]
     commands: list[tuple[object, ...]]
     """The arguments for Python."""
+    needs_gpu: bool = False
 
 
 def steps(model: str, work: Path) -> list[Step]:
@@ -50,7 +51,13 @@ def steps(model: str, work: Path) -> list[Step]:
         (*SPINO, "evaluate", learned, labels),
     ]
     return [
-        Step("GPU tests", 0.45, (*LEARNS, "xdist", "hypothesis"), [("-m", "pytest", "-q", *tests)]),
+        Step(
+            "GPU tests",
+            0.45,
+            (*LEARNS, "xdist", "hypothesis"),
+            [("-m", "pytest", "-q", *tests)],
+            True,
+        ),
         Step("Doctor", 0.15, RUNS, [(*SPINO, "doctor", model)]),
         Step(
             "A short learn, from six model-labelled frames",
@@ -59,7 +66,7 @@ def steps(model: str, work: Path) -> list[Step]:
             learning if footage.exists() else [("-c", FOOTAGE, footage), *learning],
         ),
         Step("Benchmark", 0.7, RUNS, [(*SPINO, "benchmark", model, "--frames", 30)]),
-        Step("Against EoMT-S", 1, EXPORTS, [(ROOT / "benchmarks/gpu.py",)]),
+        Step("Against EoMT-S", 1, EXPORTS, [(ROOT / "benchmarks/gpu.py",)], True),
     ]
 
 
@@ -74,8 +81,10 @@ def unpack(work: Path) -> None:
     os.environ.update(SPINO_FOOTAGE=f"{work}/footage")
 
 
-def run(step: Step, seconds: float) -> tuple[str, str]:
+def run(step: Step, seconds: float, gpu: str | None) -> tuple[str, str]:
     """The outcome, and all that was printed."""
+    if step.needs_gpu and not gpu:
+        return "skipped: no NVIDIA GPU", ""
     if missing := [name for name in step.needs if not find_spec(name)]:
         return f"skipped: {', '.join(missing)} not installed", ""
     deadline, printed = time.monotonic() + seconds, ""
@@ -116,7 +125,7 @@ def check(model: str, report: Path, minutes: float, work: Path) -> bool:
     details = ""
     for step in steps(model, work):
         start = time.monotonic()
-        outcome, printed = run(step, step.share * (deadline - start))
+        outcome, printed = run(step, step.share * (deadline - start), gpu_name())
         table += (row := f"| {step.title} | {outcome} | {time.monotonic() - start:.0f} |\n")
         details += f"\n## {step.title}\n\n```\n{printed[-20_000:].strip()}\n```\n" * bool(printed)
         for folder, name in ((work, "WORK"), (ROOT, "."), (Path.home(), "~")):

@@ -51,7 +51,7 @@ def rays(lens: Lens, size: Size, stride: int) -> np.ndarray:
 def _undistorted(pixels: np.ndarray, lens: Lens) -> np.ndarray:
     """From (n, 1, 2) pixels to (n, 2) rays."""
     (fx, fy), (cx, cy), terms = lens.focal, lens.centre, np.array(lens.distortion)
-    matrix, rest = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.zeros(3)
+    matrix, rest = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]]), np.zeros(3)
     model: Any = cv2.fisheye if lens.fisheye else cv2
     undistort = getattr(model, "undistortPointsIter", model.undistortPoints)  # OpenCV 4's name
     found = undistort(pixels, matrix, terms, R=np.eye(3), P=np.eye(3), criteria=PATIENCE)
