@@ -45,7 +45,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "data/exports/*.csv", "jobs/*.html"]},
+    package_data={NAME: ["py.typed", "labelling/*/*.csv", "evaluation/*.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"lib/{NAME}", ["scripts/perception_node", "scripts/source_player"]),
@@ -70,7 +70,7 @@ setup(
         "rich",
         "rosbags>=0.11",
         "scipy",
-        "typer>=0.15",
+        "typer>=0.19",
         "zstandard",
     ],
     extras_require={

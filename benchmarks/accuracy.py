@@ -20,15 +20,16 @@ from subsets import write_subset
 from spino_ros import Segmenter
 from spino_ros.core.frame import Frame, Sample
 from spino_ros.core.labels import VOID
-from spino_ros.core.process import reuse_memory
-from spino_ros.data.dataset import INDEX, Dataset
-from spino_ros.data.dataset_writer import DatasetWriter
-from spino_ros.jobs.importing.convert import open_labels
-from spino_ros.learn.fit import fit
-from spino_ros.learn.pipeline import learn
-from spino_ros.learn.recipe import Recipe, Stage
-from spino_ros.learn.train import train
+from spino_ros.data.datasets.dataset import INDEX, Dataset
+from spino_ros.data.datasets.writer import DatasetWriter
+from spino_ros.labelling.importing.importer import open_labels
+from spino_ros.recipe import Recipe
 from spino_ros.runtime.model import Model
+from spino_ros.system.process import reuse_memory
+from spino_ros.training.fit import fit
+from spino_ros.training.learn import learn
+from spino_ros.training.plan import Plan
+from spino_ros.training.train import train
 
 DATA, WORK = map(Path, sys.argv[1:3])
 KITTI, NYU, OURS = DATA / "kitti", DATA / "nyu", Recipe()
@@ -41,16 +42,12 @@ def score(name: str, model: Path | str, labels: Path) -> None:
 
 
 def generator(name: str, labels: Path, val: Path, recipe: Recipe = OURS) -> None:
-    score(name, fit(labels, WORK / name, recipe).folder, val)
+    score(name, fit(Plan(labels, recipe), WORK / name).folder, val)
 
 
 def student(name: str, data: Path, recipe: Recipe) -> None:
     frames = [data / "pool/images", data / "unlabelled"]
     score(name, learn(data / "shots", frames, WORK / name, recipe).folder, data / "val")
-
-
-def shortened(stage: Stage, share: float) -> Stage:
-    return replace(stage, steps=round(share * stage.steps), views=round(share * stage.views))
 
 
 def paper_recipe() -> Recipe:
@@ -73,9 +70,9 @@ def paper_in_part() -> None:
     """An eighth of the tiles: every second frame, with boundaries at the coarsest scale alone."""
     val = Dataset(KITTI / "val")
     half = write_subset(val, val.names[::2], WORK / "half")
-    fitted = fit(KITTI / "shots", WORK / "kitti-paper", paper_recipe()).folder
+    fitted = fit(Plan(KITTI / "shots", paper_recipe()), WORK / "kitti-paper").folder
     altered("half-paper", fitted, half, boundary_tiles=(3,))
-    score("half-ours", fit(KITTI / "shots", WORK / "kitti-0").folder, half)
+    score("half-ours", fit(Plan(KITTI / "shots"), WORK / "kitti-0").folder, half)
 
 
 def first_labels(count: int) -> Path:
@@ -90,7 +87,7 @@ def all_labels() -> None:
 
 
 def label_counts() -> None:
-    short = replace(OURS, generator=shortened(OURS.generator, 0.25))
+    short = replace(OURS, generator=OURS.generator.shortened(0.25))
     for count in (1, 3, 5, 10, 25):
         generator(f"kitti-{count}-labels", first_labels(count), KITTI / "val", short)
 
@@ -104,7 +101,7 @@ def altered(name: str, fitted: Path, val: Path, **architecture: object) -> None:
 
 
 def generator_parts() -> None:
-    fitted = fit(KITTI / "shots", WORK / "kitti-0").folder
+    fitted = fit(Plan(KITTI / "shots"), WORK / "kitti-0").folder
     altered("kitti-no-sam", fitted, KITTI / "val", outliner=None)
     altered("kitti-one-scale", fitted, KITTI / "val", scales=(1.0,))
 
@@ -171,7 +168,7 @@ def student_parts() -> None:
         "no-adapter": replace(short, student=bare),
     }
     for name, recipe in recipes.items():
-        model = train(KITTI / "shots", WORK / "student.work/pseudo", WORK / name, recipe)
+        model = train(Plan(KITTI / "shots", recipe), WORK / "student.work/pseudo", WORK / name)
         score(f"student-{name}", model.folder, KITTI / "val")
 
 
@@ -181,7 +178,7 @@ def nyu() -> None:
 
 
 def nyu_student() -> None:
-    student("nyu-student", NYU, replace(OURS, student=shortened(OURS.student, 0.5), frames=60))
+    student("nyu-student", NYU, replace(OURS, student=OURS.student.shortened(0.5), frames=60))
 
 
 def facade_frames() -> tuple[Path, Path]:
@@ -199,7 +196,7 @@ def facades() -> None:
 def facades_paper() -> None:
     """With boundaries at the coarsest scale alone."""
     first, rest = facade_frames()
-    fitted = fit(first, WORK / "facades-paper", paper_recipe()).folder
+    fitted = fit(Plan(first, paper_recipe()), WORK / "facades-paper").folder
     altered("facades-paper-coarse", fitted, rest, boundary_tiles=(3,))
 
 

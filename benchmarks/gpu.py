@@ -4,13 +4,13 @@ import tempfile
 from pathlib import Path
 
 import torch
+from interleaved import Run, time_interleaved, whole_frame
 from peers import eomt
-from turns import Run, turn_about, whole_frame
 
 from spino_ros import Segmenter, SpinoError
-from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import resize_image
-from spino_ros.core.scene import draw_scene
+from spino_ros.core.synthetic_frame import synthetic_frame
+from spino_ros.system.process import reuse_memory
 
 SIDE, ROUNDS = 640, 100
 
@@ -39,5 +39,5 @@ if __name__ == "__main__":
         except SpinoError as error:
             print(f"Skipping {name}: {error}")
     if ("street", "torch:cuda") in ours:
-        frames = [resize_image(draw_scene(), (SIDE, SIDE))] * ROUNDS
-        turn_about(ours | peer_runs([name for _, name in ours]), frames)
+        frames = [resize_image(synthetic_frame(), (SIDE, SIDE))] * ROUNDS
+        time_interleaved(ours | peer_runs([name for _, name in ours]), frames)

@@ -117,7 +117,7 @@ def check(model: str, report: Path, minutes: float, work: Path) -> bool:
     os.environ.setdefault("HF_HOME", f"{os.environ.get('XDG_CACHE_HOME', '~/.cache')}/huggingface")
     os.environ.update(PYTHONPATH=":".join(paths), XDG_CACHE_HOME=f"{work}/tests/cache")
     (work / "short.yaml").write_text(SHORT)
-    from spino_ros.core.hardware import gpu_name
+    from spino_ros.system.hardware import gpu_name
 
     table = (
         f"# spino_ros on {gpu_name() or 'no GPU'}\n\n| Step | Outcome | Seconds |\n|---|---|---|\n"

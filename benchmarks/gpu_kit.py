@@ -17,12 +17,12 @@ from transformers import AutoModel
 
 from spino_ros.data.footage import street_frames
 from spino_ros.data.images import write_image
-from spino_ros.learn.recipe import DINO
+from spino_ros.recipe import DINO
 
 ROOT = Path(__file__).parents[1]
 WITH_NEEDS = "pydantic", "mcap", "rosbags"
 ALONE = "pycocotools", "lightning-fabric", "lightning-utilities"  # whose needs come with torch
-MOST_BYTES = 56 << 20  # which leaves room for the repository within 64 MiB
+MAX_BYTES = 56 << 20  # which leaves room for the repository within 64 MiB
 
 
 def write_footage(folder: Path | str) -> None:
@@ -51,4 +51,4 @@ if __name__ == "__main__":
         pack(Path(folder), *sys.argv[1:])
         archive = Path(shutil.make_archive(str(ROOT / "gpu-kit"), "xztar", folder))
     print(f"{archive}: {archive.stat().st_size / 2**20:.1f} MiB")
-    sys.exit(archive.stat().st_size > MOST_BYTES and "That is too large to carry.")
+    sys.exit(archive.stat().st_size > MAX_BYTES and "That is too large to carry.")

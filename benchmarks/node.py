@@ -15,14 +15,14 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from spino_ros import Segmenter
-from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import resize_image
 from spino_ros.data.footage import street_frames
-from spino_ros.ros.camera import Camera
-from spino_ros.ros.demo import running_node
 from spino_ros.ros.messages import image_message
-from spino_ros.ros.outputs import TOPICS
-from spino_ros.ros.settings import Settings
+from spino_ros.ros.node.camera import Camera
+from spino_ros.ros.node.settings import Settings
+from spino_ros.ros.outputs.topics import TOPICS
+from spino_ros.ros.tools.demo import running_node
+from spino_ros.system.process import reuse_memory
 
 SIZES, FRAMES = ((240, 320), (720, 1280), (2160, 3840)), 8
 
@@ -51,8 +51,8 @@ def own_time(node, segmenter: Segmenter, frames: list[np.ndarray]) -> None:
                 message, found = image_message(header(number), rgb), segmenter(rgb)
                 start = time.perf_counter()
                 camera._receive(message)
-                arrival = camera.take()
-                camera.publish(arrival, camera.decode(arrival), found, segmenter.labels, settings)
+                received = camera.take()
+                camera.publish(received, camera.decode(received), found, segmenter.labels, settings)
                 seconds.append(time.perf_counter() - start)
             print(f"{len(chosen)} topics, {size[1]}x{size[0]}: {1000 * np.median(seconds):.1f} ms")
         for listener in listeners:

@@ -21,8 +21,8 @@ class Peer(nn.Module):
 def eomt(classes: int, side: int) -> Peer:
     shape = {"hidden_size": 384, "num_hidden_layers": 12, "num_attention_heads": 6}
     queries = {"num_blocks": 3, "num_queries": 100, "num_labels": classes}
+    shape["attn_implementation"] = "sdpa" if torch.cuda.is_available() else "eager"  # the faster
     config = transformers.EomtConfig(image_size=side, patch_size=16, **shape, **queries)
-    config._attn_implementation = "sdpa" if torch.cuda.is_available() else "eager"  # the faster
     network = transformers.EomtForUniversalSegmentation(config)
     # Training ends with masked attention off. As a list, an exporter can branch on it.
     del network.attn_mask_probs

@@ -10,16 +10,16 @@ from itertools import islice
 from pathlib import Path
 
 import torch
-from turns import turn_about
+from interleaved import time_interleaved
 
 from spino_ros import Segmenter
-from spino_ros.core.hardware import precisions
-from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import token_grid
 from spino_ros.data.sources import Source
-from spino_ros.learn.recipe import Recipe
 from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.device import DTYPES
+from spino_ros.recipe import Recipe
+from spino_ros.system.hardware import precisions
+from spino_ros.system.process import reuse_memory
 
 if __name__ == "__main__":
     reuse_memory()
@@ -28,8 +28,11 @@ if __name__ == "__main__":
     shape, ours = paper.architecture, Segmenter.load(sys.argv[1])
     rows, columns = (side * shape.cell for side in token_grid(frames[0].shape[:2], paper.tokens))
     backbone, tile = Backbone(shape).to(dtype), torch.randn(1, 3, rows, columns, dtype=dtype)
-    runs = {("ours", "a frame"): ours, ("paper", "a tile"): lambda _: backbone.quickly(tile)}
-    frame, one = turn_about(runs, frames).values()
+    runs = {
+        ("ours", "a frame"): ours,
+        ("paper", "a tile"): lambda _: backbone.compiled_forward(tile),
+    }
+    frame, one = time_interleaved(runs, frames).values()
     tiles = shape.tile_count
     print(
         f"The paper's {tiles} tiles take {tiles * one:.0f} s: {tiles * one / frame:.1f} times ours"

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from spino_ros.jobs.evaluate import evaluate
+from spino_ros.evaluation.evaluate import evaluate
 
 
 def stored_scores(file: Path, *arguments: Any) -> dict[str, Any]:

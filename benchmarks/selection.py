@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from spino_ros.core.process import reuse_memory
-from spino_ros.data.dataset import Dataset
+from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sources import Source
+from spino_ros.system.process import reuse_memory
 
 DRAWS, FRAMES = 3, 10
 
@@ -26,10 +26,11 @@ def quality(data: Path, work: Path) -> None:
     """Shortened generators on chosen frames and on random ones."""
     from subsets import write_subset
 
-    from spino_ros.jobs.evaluate import evaluate
-    from spino_ros.learn.fit import fit
-    from spino_ros.learn.recipe import Recipe
-    from spino_ros.learn.select import select
+    from spino_ros.evaluation.evaluate import evaluate
+    from spino_ros.labelling.selection.select import select
+    from spino_ros.recipe import Recipe
+    from spino_ros.training.fit import fit
+    from spino_ros.training.plan import Plan
 
     pool, stage, scores = Dataset(data / "pool"), Recipe().generator, {}
     one_scale = replace(stage.architecture, scales=(1.0,))
@@ -42,7 +43,9 @@ def quality(data: Path, work: Path) -> None:
         }
         for side, names in picks.items():
             labels = write_subset(pool, names, work / f"{side}{draw}")
-            found = evaluate(fit(labels, work / f"{side}{draw}.g", recipe).folder, data / "val")
+            found = evaluate(
+                fit(Plan(labels, recipe), work / f"{side}{draw}.g").folder, data / "val"
+            )
             scores.setdefault(side, []).append((found["PQ"], found["mIoU"]))
             print(f"{side} {draw}: PQ {found['PQ']:.1f}, mIoU {found['mIoU']:.1f}", flush=True)
     for side, rows in scores.items():

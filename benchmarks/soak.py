@@ -22,13 +22,13 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from spino_ros import Segmenter
-from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import Size, resize_image
 from spino_ros.data.footage import street_frames
-from spino_ros.ros.demo import running_node
 from spino_ros.ros.messages import image_message
+from spino_ros.ros.tools.demo import running_node
 from spino_ros.runtime.first_use import with_graph
 from spino_ros.runtime.model import Model
+from spino_ros.system.process import reuse_memory
 
 SIZES = {"front": (375, 1242), "rear": (480, 640)}
 RATE, BAD_EVERY = 30, 97  # frames

@@ -14,23 +14,23 @@ from itertools import islice
 from pathlib import Path
 
 import torch
+from interleaved import Run, time_interleaved, whole_frame
 from peers import eomt, mask2former
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
-from turns import Run, turn_about, whole_frame
 
 from spino_ros import Segmenter
-from spino_ros.core import hardware
-from spino_ros.core.process import import_openvino, reuse_memory
 from spino_ros.core.resize import resize_image
 from spino_ros.data.footage import street_frames
 from spino_ros.data.sources import Source
-from spino_ros.learn.recipe import Recipe
 from spino_ros.nets.device import DTYPES
 from spino_ros.nets.weights import new_network
+from spino_ros.recipe import Recipe
 from spino_ros.runtime.backends import open_backend
-from spino_ros.runtime.int8 import quantized
+from spino_ros.runtime.backends.int8 import quantized
 from spino_ros.runtime.model import Model
+from spino_ros.system import hardware
+from spino_ros.system.process import import_openvino, reuse_memory
 
 ROUNDS, SIDE, KITTI = 9, 512, (375, 1242)
 ov = import_openvino()
@@ -102,7 +102,7 @@ def main() -> None:
         ),
     }
     runs |= {(model, key): run for model, found in others.items() for key, run in found.items()}
-    medians = turn_about(runs, frames)
+    medians = time_interleaved(runs, frames)
     for precision in precisions:
         reached = counter.get_total_flops() / medians["street", f"openvino {precision}"]
         print(f"{precision}: {reached / 1e9:.0f} of {best_rate(precision) / 1e9:.0f} GOP/s")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from spino_ros.data.dataset import INDEX, Dataset
-from spino_ros.data.dataset_writer import DatasetWriter
+from spino_ros.data.datasets.dataset import INDEX, Dataset
+from spino_ros.data.datasets.writer import DatasetWriter
 
 
 def write_subset(dataset: Dataset, names: Iterable[str], folder: Path) -> Path:

@@ -17,19 +17,19 @@ import cv2
 import numpy as np
 from std_msgs.msg import Header
 
-from spino_ros.core.draw import distinct_color
+from spino_ros.core.drawing import distinct_color
 from spino_ros.core.frame import Frame, Sample
 from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.panoptic import Panoptic
-from spino_ros.core.process import reuse_memory
 from spino_ros.core.resize import Size, resize_image
-from spino_ros.core.tracking import Tracker
-from spino_ros.data.dataset_writer import DatasetWriter
+from spino_ros.data.datasets.writer import DatasetWriter
 from spino_ros.data.footage import street_frames
 from spino_ros.nets.weights import new_network, save_weights
-from spino_ros.ros.outputs import TOPICS, Result
-from spino_ros.ros.settings import Settings
+from spino_ros.ros.node.settings import Settings
+from spino_ros.ros.outputs.topics import TOPICS, Result
 from spino_ros.runtime.model import Model
+from spino_ros.scene.tracking import Tracker
+from spino_ros.system.process import reuse_memory
 
 SMALL, LARGE, MAP = (240, 320), (2160, 3840), (288, 496)
 # From a small process, since a child's peak memory starts at its parent's.
@@ -79,7 +79,7 @@ def commands(work: Path, size: Size, count: int, segments: int, frames: int) -> 
     writer = DatasetWriter(labels, classes(count))
     for seed in range(frames):
         sample = scene(size, count, segments, seed)
-        writer.add(replace(sample, panoptic=replace(sample.panoptic, certainty=None)))
+        writer.add(replace(sample, panoptic=replace(sample.panoptic, confidence_map=None)))
     writer.finish()
     card = replace(Model.open("fast").card, labels=classes(count), areas=(), thicknesses=())
     Model(model, card).write_card()

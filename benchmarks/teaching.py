@@ -23,24 +23,25 @@ from spino_ros import Segmenter
 from spino_ros.core.frame import Sample
 from spino_ros.core.labels import VOID, LabelSpace
 from spino_ros.core.panoptic import Panoptic, Segment
-from spino_ros.core.process import reuse_memory
-from spino_ros.data.dataset import Dataset
-from spino_ros.data.dataset_writer import DatasetWriter
+from spino_ros.data.datasets.dataset import Dataset
+from spino_ros.data.datasets.writer import DatasetWriter
 from spino_ros.data.sources import Source
-from spino_ros.jobs.evaluate import evaluate
-from spino_ros.learn.episodes import episodes, lesson_on, look_at
-from spino_ros.learn.examples import Seen, views_of
-from spino_ros.learn.loop import run_lesson
-from spino_ros.learn.recipe import Recipe
-from spino_ros.learn.summary import summarise
-from spino_ros.nets.decoder import FINER, Decoder, ask
+from spino_ros.evaluation.evaluate import evaluate
 from spino_ros.nets.device import placement
+from spino_ros.nets.fewshot import UPSAMPLING, Decoder, match_summaries
 from spino_ros.nets.weights import load_network
+from spino_ros.recipe import Recipe
 from spino_ros.runtime.first_use import with_graph
 from spino_ros.runtime.model import Model
+from spino_ros.system.process import reuse_memory
+from spino_ros.teaching.episodes import episode_views, episodes
+from spino_ros.teaching.summary import summarise
+from spino_ros.teaching.view_features import ViewFeatures, view_features
+from spino_ros.training.loop import run_task
+from spino_ros.training.train import decoder_task
 
 FOLDS, SEEDS, POOL_FRAMES, VIEWS = 3, 3, 40, 3
-LEAST_SHARE = 0.002  # of a frame that is an example of a class
+MIN_SHARE = 0.002  # of a frame that is an example of a class
 INDOORS = "bed", "chair", "sofa", "table", "picture"
 
 
@@ -52,10 +53,10 @@ def folds(data: Path, work: Path) -> None:
     size, pool = model.card.input_size(shots[0].frame.size), Dataset(data / "pool")
     blank = Panoptic(np.zeros((1, 1), np.int32), (), size)
     recording = [Sample(frame, blank) for frame in Source([data / "unlabelled"])]
-    real, pseudo = look_at(student, shots, recording, size, plan, rng)
+    real, pseudo = episode_views(student, shots, recording, size, plan.frames, rng)
     chosen = rng.permutation(len(pool))[:POOL_FRAMES].tolist()
-    supports = [views_of(student, pool[index], size, VIEWS, rng) for index in chosen]
-    queries = [views_of(student, sample, size, 1, rng) for sample in Dataset(data / "val")]
+    supports = [view_features(student, pool[index], size, VIEWS, rng) for index in chosen]
+    queries = [view_features(student, sample, size, 1, rng) for sample in Dataset(data / "val")]
 
     scores = defaultdict(list)
     for fold in range(FOLDS):
@@ -67,7 +68,7 @@ def folds(data: Path, work: Path) -> None:
             rng = np.random.default_rng([fold, seed])
             decoders = trained_decoders(student, *groups[:2], work / f"{fold}-{seed}", rng)
             for label in novel.tolist():
-                holders = [v for v in groups[2] if v[0].coverage(label).mean() > LEAST_SHARE]
+                holders = [v for v in groups[2] if v[0].coverage(label).mean() > MIN_SHARE]
                 showing = [view for view in asked if (view.labels == label).any()]
                 for count in (1, 5) if holders and showing else ():
                     frames = [holders[i] for i in rng.permutation(len(holders))[:count]]
@@ -78,22 +79,24 @@ def folds(data: Path, work: Path) -> None:
         print(f"{count} shots, {name:28} mIoU {inside:.1f}, FB-IoU {(inside + outside) / 2:.1f}")
 
 
-def without(novel: Tensor, view: Seen) -> Seen:
+def without(novel: Tensor, view: ViewFeatures) -> ViewFeatures:
     return view._replace(labels=view.labels.masked_fill(torch.isin(view.labels, novel), VOID))
 
 
-def with_base_learner(classes: int, *groups: Sequence[Sequence[Seen]]) -> list[list[list[Seen]]]:
+def with_base_learner(
+    classes: int, *groups: Sequence[Sequence[ViewFeatures]]
+) -> list[list[list[ViewFeatures]]]:
     """A linear probe on the first group's labels stands in for a student of the base classes."""
 
-    def directions(view: Seen) -> Tensor:
+    def directions(view: ViewFeatures) -> Tensor:
         return F.normalize(view.features.float().flatten(1).T)
 
     labelled = [views[0] for views in groups[0]]
-    labels = torch.cat([view.labels[2::FINER, 2::FINER].flatten() for view in labelled])
+    labels = torch.cat([view.labels[2::UPSAMPLING, 2::UPSAMPLING].flatten() for view in labelled])
     tokens = torch.cat([directions(view) for view in labelled])
     probe = RidgeClassifier().fit(tokens[labels != VOID].numpy(), labels[labels != VOID].numpy())
 
-    def known(view: Seen) -> Seen:
+    def known(view: ViewFeatures) -> ViewFeatures:
         logits = np.full((classes, view.features[0].numel()), -1e4, np.float32)
         logits[probe.classes_] = 4 * probe.decision_function(directions(view).numpy()).T
         return view._replace(logits=torch.tensor(logits).reshape(-1, *view.features.shape[1:]))
@@ -103,29 +106,34 @@ def with_base_learner(classes: int, *groups: Sequence[Sequence[Seen]]) -> list[l
 
 def trained_decoders(student, real, pseudo, work: Path, rng) -> dict[str, Decoder]:
     plan, untrained = Recipe().decoder, Decoder(student.backbone.width)
-    drawn, decoders = episodes(untrained, real, pseudo, plan, rng), {"classifier alone": untrained}
+    drawn, decoders = (
+        episodes(untrained, real, pseudo, plan.episodes, rng),
+        {"classifier alone": untrained},
+    )
     for share in (0, 0.3, 0.8):
         torch.manual_seed(rng.integers(1000))
         decoders[f"decoder, {share:.0%} pseudo"] = decoder = Decoder(student.backbone.width)
-        lesson = lesson_on(decoder, lambda: drawn, replace(plan, pseudo_share=share))
-        run_lesson(student, lesson, work / str(share), 0)
+        task = decoder_task(decoder, drawn, replace(plan, pseudo_share=share))
+        run_task(student, task, work / str(share), 0)
     return decoders
 
 
 @torch.no_grad()
-def answers(decoders, frames, queries: list[Seen], label: int, rng) -> dict[str, Tensor]:
-    summary = summarise(frames, label, decoders["classifier alone"].familiar.cpu(), rng)[None]
-    cues = torch.cat([ask(query.tokens(), summary) for query in queries])
+def answers(decoders, frames, queries: list[ViewFeatures], label: int, rng) -> dict[str, Tensor]:
+    summary = summarise(frames, label, decoders["classifier alone"].negative_bank.cpu(), rng)[None]
+    cues = torch.cat([match_summaries(query.tokens(), summary) for query in queries])
     found = {name: decoder.cpu()(cues) > 0 for name, decoder in decoders.items()}
 
     patches = F.normalize(torch.cat([views[0].features.flatten(1).T for views in frames]).float())
     coverage = torch.cat([views[0].coverage(label).flatten() for views in frames])
     nearest = [(patches @ query.features.float().flatten(1)).argmax(0) for query in queries]
     matched = coverage[torch.stack(nearest)].reshape(len(queries), 1, *cues.shape[2:])
-    return found | {"nearest patch": F.interpolate(matched, None, FINER, "bilinear")[:, 0] > 0.5}
+    return found | {
+        "nearest patch": F.interpolate(matched, None, UPSAMPLING, "bilinear")[:, 0] > 0.5
+    }
 
 
-def overlaps(found: Tensor, queries: list[Seen], label: int) -> list[float]:
+def overlaps(found: Tensor, queries: list[ViewFeatures], label: int) -> list[float]:
     """The IoU of the class, and of all else."""
     labels = torch.stack([query.labels for query in queries])
     found, truth = found[labels != VOID], labels[labels != VOID] == label

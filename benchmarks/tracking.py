@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 
 from spino_ros import Segmenter
-from spino_ros.core.tracking import Tracker
 from spino_ros.data.sources import Source
+from spino_ros.scene.tracking import Tracker
 
 PERIOD = 0.1  # seconds between still images
 

@@ -9,13 +9,13 @@ import sys
 from itertools import islice
 from pathlib import Path
 
+from interleaved import time_interleaved, whole_frame
 from matplotlib.figure import Figure
 from scoring import stored_scores
-from turns import turn_about, whole_frame
 
 from spino_ros import Segmenter
-from spino_ros.core.process import reuse_memory
-from spino_ros.data.dataset import Dataset
+from spino_ros.data.datasets.dataset import Dataset
+from spino_ros.system.process import reuse_memory
 
 CURVES = {
     ("street", "fp32"): (275, 550, 1100, 1650),
@@ -35,7 +35,7 @@ if __name__ == "__main__":
             scores = stored_scores(work / file, model, val, "openvino", tokens, precision)
             quality[key] = scores["PQ"]
             runs[key] = whole_frame(Segmenter.load(model, "openvino", precision, tokens))
-    seconds = turn_about(runs, [sample.frame.rgb for sample in islice(Dataset(val), 5)])
+    seconds = time_interleaved(runs, [sample.frame.rgb for sample in islice(Dataset(val), 5)])
     print(*(f"{' '.join(key)}: PQ {value:.1f}" for key, value in quality.items()), sep="\n")
 
     axes = Figure((6, 3.4), layout="constrained").subplots()

@@ -8,7 +8,7 @@ from launch.conditions import IfCondition
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from spino_ros.ros import launching
+from spino_ros.ros.tools import launching
 
 
 def nodes(context):

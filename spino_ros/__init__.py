@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from spino_ros.core.errors import SpinoError as SpinoError
     from spino_ros.core.panoptic import Panoptic as Panoptic
+    from spino_ros.evaluation.evaluate import evaluate as evaluate
     from spino_ros.runtime.segmenter import Segmenter as Segmenter
+    from spino_ros.training.learn import learn as learn
 
 __version__ = "0.2.0"
 
@@ -14,6 +16,8 @@ _HOMES = {
     "SpinoError": "core.errors",
     "Panoptic": "core.panoptic",
     "Segmenter": "runtime.segmenter",
+    "evaluate": "evaluation.evaluate",
+    "learn": "training.learn",
 }
 
 

@@ -14,9 +14,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from spino_ros.core import hardware
-from spino_ros.learn.loop import launched
 from spino_ros.nets.device import best_device
+from spino_ros.system import hardware
+from spino_ros.training.loop import get_fabric
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 MAY_MIX = {"copy_", "_has_compatible_shallow_copy_type", "__set__", "is_set_to"}
@@ -153,7 +153,7 @@ def fake_cuda():
 def fresh_choice():
     """A process chooses its device and precision once."""
     try:
-        best_device.cache_clear(), launched.cache_clear()
+        best_device.cache_clear(), get_fabric.cache_clear()
         yield
     finally:
-        best_device.cache_clear(), launched.cache_clear()
+        best_device.cache_clear(), get_fabric.cache_clear()

@@ -16,8 +16,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from spino_ros.core import hardware
 from spino_ros.runtime.backends.onnxruntime import ort
+from spino_ros.system import hardware
 
 Status = IntEnum("Status", {"cudaSuccess": 0, "cudaErrorInvalidValue": 1})
 OK = Status.cudaSuccess

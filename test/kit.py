@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from html.parser import HTMLParser
 from pathlib import Path
 
 import cv2
@@ -12,7 +13,7 @@ import numpy as np
 from spino_ros.core.frame import Frame, Sample
 from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.panoptic import Panoptic, Segment
-from spino_ros.data.dataset_writer import DatasetWriter
+from spino_ros.data.datasets.writer import DatasetWriter
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -117,3 +118,16 @@ def same_segments(one, other):
     alike = (one.semantic() == other.semantic()).ravel()
     np.add.at(table, (first[alike], second[alike]), 1)
     return min(table.max(0).sum(), table.max(1).sum()) / first.size
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from spino_ros import Segmenter
-from spino_ros.core.hardware import gpu_name
 from spino_ros.core.labels import LabelSpace
-from spino_ros.jobs.evaluate import evaluate
-from spino_ros.learn.export_engine import export_engine
-from spino_ros.learn.select import select
-from spino_ros.learn.teach import teach
+from spino_ros.evaluation.evaluate import evaluate
+from spino_ros.export.tensorrt_export import export_engine
+from spino_ros.labelling.selection.select import select
 from spino_ros.runtime.cache import cache_folder
+from spino_ros.system.hardware import gpu_name
+from spino_ros.teaching.teach import teach
 
 from kit import CONE, same_segments, showing, write_dataset
 

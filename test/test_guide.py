@@ -13,10 +13,10 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import Trigger
 
 from spino_ros.core.frame import Sample
-from spino_ros.data.dataset import Dataset
-from spino_ros.data.exports import labelme
+from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sources import Source
-from spino_ros.ros import launching
+from spino_ros.labelling.formats import labelme
+from spino_ros.ros.tools import launching
 
 from bag_kit import camera_info, image, write_bag
 from kit import LABELS, ROOT, scene, spino

@@ -12,7 +12,7 @@ import yaml
 from packaging.requirements import Requirement
 
 from spino_ros import __version__
-from spino_ros.jobs.readiness import CUDA_12
+from spino_ros.diagnostics.model_checks import CUDA_12
 
 from kit import ROOT, save, scene
 

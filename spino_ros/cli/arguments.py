@@ -1,9 +1,8 @@
 """The arguments and options that several commands share."""
 
 import re
-from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -30,33 +29,12 @@ Tokens = Annotated[
 ]
 
 
-class Preset(str, Enum):
-    default = "default"
-    fast = "fast"
-    paper = "paper"
-
-
-Recipes = Annotated[
-    Preset, Option("--preset", help="`fast` is for small computers, and `paper` is SPINO's own.")
+Preset = Annotated[
+    Literal["default", "fast", "paper"],
+    Option(help="`fast` is for small computers, and `paper` is SPINO's own."),
 ]
 Classes = Annotated[Path | None, Option(help="Rows of a name and then thing, stuff or ignore.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
-
-
-class Unlabelled(str, Enum):
-    auto = "auto"
-    void = "void"
-    background = "background"
-
-
-class Format(str, Enum):
-    onnx = "onnx"
-    tensorrt = "tensorrt"
-
-
-class Route(str, Enum):
-    onnx = "onnx"
-    torch = "torch"
 
 
 def size_of(text: str) -> tuple[int, int]:

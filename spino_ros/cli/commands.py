@@ -3,7 +3,7 @@
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
@@ -13,19 +13,15 @@ from spino_ros.cli.arguments import (
     Backend,
     Classes,
     Config,
-    Format,
     Json,
     Labels,
     ModelName,
     Output,
     Preset,
-    Recipes,
-    Route,
     Seed,
     Sources,
     Tokens,
     Topic,
-    Unlabelled,
     size_of,
     source_of,
 )
@@ -51,7 +47,7 @@ def demo(
     topic: Topic = None,
 ) -> None:
     """Run the real node on SOURCE over ROS 2 topics, and save an overlay video."""
-    from spino_ros.ros.demo import run_demo
+    from spino_ros.ros.tools.demo import run_demo
 
     print(run_demo(source_of([source], topic) if source else None, output, model, backend))
 
@@ -74,8 +70,8 @@ def select(
     """Choose the frames most worth labelling, ready for a labelling tool."""
     source = source_of(sources, topic)
 
-    from spino_ros.learn.recipe import Recipe
-    from spino_ros.learn.select import select
+    from spino_ros.labelling.selection.select import select
+    from spino_ros.recipe import Recipe
 
     names = select(source, output, count, model, labels or (), Recipe.load(config))
     print(f"{len(names)} frames are in {output / 'images'}. See {output / 'contact_sheet.jpg'}.")
@@ -96,12 +92,13 @@ def import_(
     ] = False,
 ) -> None:
     """Turn labelling tools' exports into one dataset, with previews."""
-    from spino_ros.cli.tables import print_tally
-    from spino_ros.data.background import explain, has_background
-    from spino_ros.data.dataset import Dataset
-    from spino_ros.jobs.importing.convert import import_labels
+    from spino_ros.cli.tables import print_class_counts
+    from spino_ros.data.datasets.background import explain, has_background
+    from spino_ros.data.datasets.dataset import Dataset
+    from spino_ros.labelling.importing.importer import import_labels
 
-    print_tally(import_labels(labels, output, classes, images, accept_prefill=accept_prefill))
+    counts = import_labels(labels, output, classes, images, accept_prefill=accept_prefill)
+    print_class_counts(counts)
     print(explain(has_background(Dataset(output))))
     print(f"The dataset is in {output}. Check {output / 'previews'}.")
     if not classes:
@@ -117,16 +114,18 @@ def learn(
     config: Config = None,
     seed: Seed = None,
     topic: Topic = None,
-    preset: Recipes = Preset.default,
+    preset: Preset = "default",
 ) -> None:
     """Learn a model from a few labels and a recording: fit, segment and train."""
-    from spino_ros.learn import pipeline
-    from spino_ros.learn.recipe import Recipe
+    from spino_ros.evaluation.report import REPORT
+    from spino_ros.recipe import Recipe
+    from spino_ros.runtime.model import work_folder
+    from spino_ros.training.learn import learn
 
-    recipe = Recipe.load(config, preset.value, frames=frames, seed=seed)
-    model = pipeline.learn(labels, source_of(sources, topic), output, recipe)
+    recipe = Recipe.load(config, preset, frames=frames, seed=seed)
+    model = learn(labels, source_of(sources, topic), output, recipe)
     print(f"The model is in {model.folder}.")
-    print(f"Whether to trust it: {pipeline.work_folder(output) / pipeline.REPORT}")
+    print(f"Whether to trust it: {work_folder(output) / REPORT}")
     folder = shlex.quote(str(output.resolve()))
     print(f"Run it: ros2 launch spino_ros perception.launch.py model:={folder}")
 
@@ -137,13 +136,14 @@ def fit(
     output: Output,
     config: Config = None,
     seed: Seed = None,
-    preset: Recipes = Preset.default,
+    preset: Preset = "default",
 ) -> None:
     """Train the label generator."""
-    from spino_ros.learn.fit import fit
-    from spino_ros.learn.recipe import Recipe
+    from spino_ros.recipe import Recipe
+    from spino_ros.training.fit import fit
+    from spino_ros.training.plan import Plan
 
-    generator = fit(labels, output, Recipe.load(config, preset.value, seed=seed))
+    generator = fit(Plan(labels, Recipe.load(config, preset, seed=seed)), output)
     print(f"The generator is in {generator.folder}.")
 
 
@@ -160,10 +160,10 @@ def segment(
     ] = False,
 ) -> None:
     """Write a dataset of predictions. With a generator, these are the pseudo-labels."""
-    from spino_ros.core.team import Team
-    from spino_ros.jobs.segment import segment
+    from spino_ros.runtime.segment import segment
+    from spino_ros.system.distributed import take_own_gpu
 
-    Team.here().take_gpu()
+    take_own_gpu()
     source = source_of(sources, topic)
     dataset = segment(model, source, output, backend, tokens=tokens, overlays=overlays)
     print(f"{len(dataset)} frames are in {output}.")
@@ -176,13 +176,14 @@ def train(
     output: Output,
     config: Config = None,
     seed: Seed = None,
-    preset: Recipes = Preset.default,
+    preset: Preset = "default",
 ) -> None:
     """Train the student, and export it."""
-    from spino_ros.learn.recipe import Recipe
-    from spino_ros.learn.train import train
+    from spino_ros.recipe import Recipe
+    from spino_ros.training.plan import Plan
+    from spino_ros.training.train import train
 
-    model = train(labels, pseudo, output, Recipe.load(config, preset.value, seed=seed))
+    model = train(Plan(labels, Recipe.load(config, preset, seed=seed)), pseudo, output)
     print(f"The model is in {model.folder}.")
 
 
@@ -195,18 +196,18 @@ def evaluate(
     tokens: Tokens = None,
     precision: Annotated[str, Option(help="auto, fp16, bf16, fp32 or int8.")] = "auto",
     unlabelled: Annotated[
-        Unlabelled,
+        Literal["auto", "void", "background"],
         Option(help="Whether a class is wrong on unlabelled pixels, as on a background."),
-    ] = Unlabelled.auto,
+    ] = "auto",
     errors: Annotated[
         Path | None, Option(help="A new folder for a picture of each frame's errors.")
     ] = None,
 ) -> None:
     """Score a model or a dataset of predictions, in percent."""
     from spino_ros.cli.tables import print_scores
-    from spino_ros.jobs.evaluate import evaluate
+    from spino_ros.evaluation.evaluate import evaluate
 
-    scores = evaluate(subject, labels, backend, tokens, precision, unlabelled.value, errors)
+    scores = evaluate(subject, labels, backend, tokens, precision, unlabelled, errors)
     if as_json:
         print(json.dumps(scores, indent=2))
     else:
@@ -216,26 +217,30 @@ def evaluate(
 @app.command()
 def export(
     model: ModelName = "street",
-    to: Annotated[Format, Option("--format", help="An engine suits this GPU alone.")] = Format.onnx,
+    to: Annotated[
+        Literal["onnx", "tensorrt"], Option("--format", help="An engine suits this GPU alone.")
+    ] = "onnx",
     output: Annotated[Path | None, Option("--output", "-o", help="Export into a copy.")] = None,
     size: Annotated[str, Option(help="The camera that an engine is for.")] = "1280x720",
-    route: Annotated[Route, Option(help="How TensorRT gets the network.")] = Route.onnx,
+    route: Annotated[
+        Literal["onnx", "torch"], Option(help="How TensorRT gets the network.")
+    ] = "onnx",
     tokens: Tokens = None,
 ) -> None:
     """Add the deployable graph or engine to the model folder, or to a copy of it."""
     frame = size_of(size)
-    if to is Format.onnx:
-        if tokens or route is Route.torch:
+    if to == "onnx":
+        if tokens or route == "torch":
             raise SpinoError(
                 "A graph runs at any budget: --tokens and --route need --format tensorrt."
             )
-        from spino_ros.learn.export import export
+        from spino_ros.export.onnx_export import export
 
         print(f"The exported model is in {export(model, output).folder}.")
     else:
-        from spino_ros.learn.export_engine import export_engine
+        from spino_ros.export.tensorrt_export import export_engine
 
-        engine = export_engine(model, frame, output, route is Route.torch, tokens)
+        engine = export_engine(model, frame, output, route == "torch", tokens)
         print(f"The engine is {engine}.")
 
 
@@ -251,12 +256,10 @@ def teach(
     topic: Topic = None,
 ) -> None:
     """Add the classes drawn on one to five frames, without retraining."""
-    from spino_ros.learn.teach import PREVIEWS, teach
     from spino_ros.runtime.model import work_folder
+    from spino_ros.teaching.teach import PREVIEWS, teach
 
-    card = teach(
-        model, examples, output, source_of(further, topic) if further else (), classes
-    ).card
+    card = teach(model, examples, output, source_of(further or [], topic), classes).card
     for label, category in enumerate(card.taught, len(card.labels)):
         print(f"Class {label} is {category.name} ({'thing' if category.is_thing else 'stuff'}).")
     print(f"Licence: {card.licence}")
@@ -275,7 +278,7 @@ def benchmark(
 ) -> None:
     """Time a frame on this machine, by stage and backend."""
     from spino_ros.cli.tables import print_timings
-    from spino_ros.jobs.benchmark import benchmark
+    from spino_ros.diagnostics.benchmark import benchmark
 
     timings = benchmark(model, size_of(size), frames, backend, tokens)
     if as_json:
@@ -287,10 +290,10 @@ def benchmark(
 @app.command()
 def doctor(model: ModelName = "street") -> None:
     """Say what is installed, what would run, and what to do about the rest."""
-    from spino_ros.jobs.doctor import examine
+    from spino_ros.diagnostics.doctor import check_machine
 
     faults = 0
-    for text, remedy in examine(model):
+    for text, remedy in check_machine(model):
         print(f"FAULT {text}\n      {remedy}" if remedy else f"ok    {text}", flush=True)
         faults += bool(remedy)
     raise Exit(1 if faults else 0)

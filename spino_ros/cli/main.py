@@ -5,7 +5,17 @@ import sys
 
 from spino_ros.cli.commands import app
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.process import reuse_memory
+from spino_ros.system.process import reuse_memory
+
+REMEDIES = {
+    "cv2": "make the environment with --system-site-packages, or install opencv-python-headless",
+    "torch transformers safetensors onnx onnx_ir onnxscript lightning_fabric jinja2 sklearn": (
+        "install spino_ros's `train` extra, or its `export` extra to export or teach"
+    ),
+    "rclpy sensor_msgs diagnostic_msgs std_srvs": (
+        "source your ROS 2 installation or, without one, install spino_ros's `ros` extra"
+    ),
+}
 
 
 def main() -> None:
@@ -21,29 +31,7 @@ def main() -> None:
     except OSError as error:
         sys.exit(f"Error: {error}: check the path, its permissions and the free space.")
     except ModuleNotFoundError as error:
-        if not (extra := EXTRAS.get((error.name or "").partition(".")[0])):
-            raise
-        sys.exit(f"Error: {error.name} is not installed: {extra}.")
-
-
-EXTRAS = {
-    "cv2": "make the environment with --system-site-packages, or install opencv-python-headless",
-    **dict.fromkeys(
-        (
-            "torch",
-            "transformers",
-            "safetensors",
-            "onnx",
-            "onnx_ir",
-            "onnxscript",
-            "lightning_fabric",
-            "jinja2",
-            "sklearn",
-        ),
-        "install spino_ros's `train` extra, or its `export` extra to export or teach",
-    ),
-    **dict.fromkeys(
-        ("rclpy", "sensor_msgs", "diagnostic_msgs", "std_srvs"),
-        "source your ROS 2 installation or, without one, install spino_ros's `ros` extra",
-    ),
-}
+        for modules, remedy in REMEDIES.items():
+            if (error.name or "").partition(".")[0] in modules.split():
+                sys.exit(f"Error: {error.name} is not installed: {remedy}.")
+        raise

@@ -7,26 +7,29 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from spino_ros.data.background import explain
-from spino_ros.jobs.importing.tally import Tally
+from spino_ros.data.datasets.background import explain
+from spino_ros.labelling.importing.class_counts import ClassCounts
 
 COLUMNS = "PQ", "SQ", "RQ", "mIoU", "Acc", "precision", "recall"
 TOTALS = {"frames_per_second": "frames/s", "peak_memory_mb": "peak MB", "start_up_s": "start-up, s"}
 
 
-def print_tally(tally: Tally) -> None:
-    counts = (Column(name, justify="right") for name in ("Frames", "Instances", "Pixels", "%"))
-    table, total = Table("Class", "Kind", *counts, box=box.SIMPLE), tally.pixels.sum() + tally.void
-    for label, category in enumerate(tally.labels.classes):
+def print_class_counts(counts: ClassCounts) -> None:
+    columns = (Column(name, justify="right") for name in ("Frames", "Instances", "Pixels", "%"))
+    table, total = (
+        Table("Class", "Kind", *columns, box=box.SIMPLE),
+        counts.pixels.sum() + counts.void,
+    )
+    for label, category in enumerate(counts.labels.classes):
         table.add_row(
             Text(category.name),
             "thing" if category.is_thing else "stuff",
-            str(tally.frames[label]),
-            str(tally.instances[label]) if category.is_thing else "-",
-            *(f"{tally.pixels[label]:,}", f"{100 * tally.pixels[label] / total:.1f}"),
+            str(counts.frames[label]),
+            str(counts.instances[label]) if category.is_thing else "-",
+            *(f"{counts.pixels[label]:,}", f"{100 * counts.pixels[label] / total:.1f}"),
         )
     table.add_section()
-    table.add_row("unlabelled", "", "", "", f"{tally.void:,}", f"{100 * tally.void / total:.1f}")
+    table.add_row("unlabelled", "", "", "", f"{counts.void:,}", f"{100 * counts.void / total:.1f}")
     Console().print(table)
 
 

@@ -1,1 +1,1 @@
-"""The types and the plain array logic that every other layer shares."""
+"""The types that all packages share, and how to resize and draw them."""

@@ -13,10 +13,10 @@ from spino_ros.core.resize import Size, token_grid
 
 FORMAT = 2
 REACH = 4  # times: how far a run may depart from the tokens that a model was trained around
-MOST_TAUGHT = 16
-SPECK = 0.004
+MAX_TAUGHT = 16
+MAX_DROPPED = 0.004
 """No segment of a larger share of the frame is dropped for being small for its class."""
-EVIDENT = 30
+ALWAYS_KEPT = 30
 """A segment of this many times `thing_area` or `stuff_area` is kept, however unsure it is."""
 
 Count = Annotated[int, Field(gt=0)]
@@ -113,12 +113,12 @@ class ModelCard:
         """For each class that the network puts out."""
         return self.labels.things + [False] * self.background
 
-    def least_areas(self) -> list[float]:
+    def min_areas(self) -> list[float]:
         limits, typical = self.thresholds, self.areas or [0.0] * len(self.things)
         return [
             max(
                 limits.thing_area if thing else limits.stuff_area,
-                min(limits.typical_area * area, SPECK),
+                min(limits.typical_area * area, MAX_DROPPED),
             )
             for thing, area in zip(self.things, typical, strict=True)
         ]

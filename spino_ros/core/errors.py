@@ -18,14 +18,14 @@ def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
-def describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Any error in one line, for a program that must go on."""
     if isinstance(error, SpinoError):
         return str(error)
     return f"{type(error).__name__}: {first_line(error)}"
 
 
-def some(names: Sequence[str]) -> str:
+def short_list(names: Sequence[str]) -> str:
     """A list for a message, cut short if it is long."""
     more = f" and {len(names) - LISTED} more" if len(names) > LISTED else ""
     return ", ".join(names[:LISTED]) + more

@@ -9,7 +9,7 @@ VOID = 255
 """The class index of a pixel that has no class."""
 
 
-def folded(name: str) -> str:
+def name_key(name: str) -> str:
     """Names that differ only in letter case or spacing are one class."""
     return " ".join(normalize("NFKC", name).casefold().split())
 
@@ -54,13 +54,13 @@ class LabelSpace:
         return [category.is_thing for category in self.classes]
 
     def __contains__(self, name: str) -> bool:
-        return folded(name) in map(folded, self.names)
+        return name_key(name) in map(name_key, self.names)
 
     def index(self, name: str) -> int:
         """The class that is spelt so, or else the first that is spelt alike."""
         if name not in self:
             raise SpinoError(f"There is no class {name!r}: use one of {', '.join(self.names)}.")
-        alike = [folded(own) for own in self.names].index(folded(name))
+        alike = [name_key(own) for own in self.names].index(name_key(name))
         return self.names.index(name) if name in self.names else alike
 
     def joined(self, other: "LabelSpace") -> "LabelSpace":

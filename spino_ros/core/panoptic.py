@@ -36,33 +36,39 @@ class Panoptic:
     """(h, w) int32. 0 is void, and `i` is `segments[i - 1]`."""
     segments: tuple[Segment, ...]
     size: Size
-    certainty: np.ndarray | None = None
+    confidence_map: np.ndarray | None = None
     """(h, w) uint8, the probability of each pixel's class. True labels have none."""
     embedding: np.ndarray | None = None
     """(d,) float32 of unit length, which describes the whole frame."""
     faults: tuple[str, ...] = ()
     """What is wrong with the frame or its static mask, each with its cause and remedy."""
 
+    def __post_init__(self) -> None:
+        if self.ids.ndim != 2 or not 0 <= self.ids.min() <= self.ids.max() <= len(self.segments):
+            raise ValueError(f"ids must be an (h, w) map from 0 to {len(self.segments)}")
+
     @classmethod
     def from_maps(
         cls,
         labels: np.ndarray,
         instances: np.ndarray,
-        certainty: np.ndarray,
+        confidence_map: np.ndarray,
         size: Size,
         embedding: np.ndarray | None = None,
     ) -> Panoptic:
         """Tabulates a network's (h, w) maps of class, instance and confidence."""
         keys = (instances.astype(np.intp) << 8 | labels).ravel()
         areas = np.bincount(keys)
-        sums = np.bincount(keys, weights=certainty.ravel())
+        sums = np.bincount(keys, weights=confidence_map.ravel())
         present = [key for key in np.flatnonzero(areas).tolist() if key & 255 != VOID]
         table = np.zeros(len(areas), np.int32)
         table[present] = np.arange(1, len(present) + 1)
         segments = tuple(
             Segment(key & 255, key >> 8, float(sums[key] / areas[key] / 255)) for key in present
         )
-        return cls(table.take(keys).reshape(labels.shape), segments, size, certainty, embedding)
+        return cls(
+            table.take(keys).reshape(labels.shape), segments, size, confidence_map, embedding
+        )
 
     def filled(self, label: int) -> Panoptic:
         """With its void as stuff of the class `label`."""
@@ -91,9 +97,9 @@ class Panoptic:
 
     def confidence(self) -> np.ndarray:
         """uint8: from 0 to 255."""
-        if self.certainty is None:
+        if self.confidence_map is None:
             return self.paint([round(255 * s.score) for s in self.segments], 0, np.uint8)
-        return resize_image(self.certainty, self.size)
+        return resize_image(self.confidence_map, self.size)
 
     def boxes(self) -> np.ndarray:
         """(segments, 4) float: left, top, right and bottom edges, in the frame's pixels."""

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.data.levels import Levels
+from spino_ros.data.intensity import IntensityRange
 
 MAX_PIXELS = 8192 * 8192
 
@@ -52,20 +52,20 @@ class RawImage(Protocol):
     data: Any
 
 
-def decode_message(message: Any, levels: Levels) -> np.ndarray:
-    """RGB from an Image or a CompressedImage. `levels` belongs to its stream."""
+def decode_message(message: Any, intensity: IntensityRange) -> np.ndarray:
+    """RGB from an Image or a CompressedImage. `intensity` belongs to its stream."""
     if hasattr(message, "encoding"):
-        return decode_image(message, levels)
-    return decode_compressed(message.data, message.format, levels)
+        return decode_image(message, intensity)
+    return decode_compressed(message.data, message.format, intensity)
 
 
-def decode_image(image: RawImage, levels: Levels | None = None) -> np.ndarray:
+def decode_image(image: RawImage, intensity: IntensityRange | None = None) -> np.ndarray:
     """(height, width, 3) uint8 RGB, which may share the message's memory."""
     encoding = image.encoding.lower()
     if encoding in INTERLEAVED:
         kind, channels, conversion = INTERLEAVED[encoding]
         grey = conversion == cv2.COLOR_GRAY2RGB
-        pixels = (levels or Levels())(_view(image, kind, channels), grey)
+        pixels = (intensity or IntensityRange())(_view(image, kind, channels), grey)
         if encoding.startswith("bayer") and min(image.height, image.width) < 3:
             raise _fault(image, "is too small to hold a Bayer pattern")
         return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
@@ -82,11 +82,13 @@ def decode_image(image: RawImage, levels: Levels | None = None) -> np.ndarray:
     raise _fault(image, "has an unknown encoding", "publish rgb8, mono8, a Bayer or a YUV encoding")
 
 
-def decode_compressed(data: Any, format_text: str = "", levels: Levels | None = None) -> np.ndarray:
+def decode_compressed(
+    data: Any, format_text: str = "", intensity: IntensityRange | None = None
+) -> np.ndarray:
     """RGB from a JPEG, PNG or the like. Only a Bayer mosaic needs the message's unreliable text."""
     mosaic = re.match(rf"bayer_({'|'.join(BAYER)})(?!.*mono)", format_text)
     conversion = BAYER[mosaic[1]] if mosaic else cv2.COLOR_GRAY2RGB
-    if (rgb := decompress(data, cv2.IMREAD_IGNORE_ORIENTATION, levels, conversion)) is None:
+    if (rgb := decompress(data, cv2.IMREAD_IGNORE_ORIENTATION, intensity, conversion)) is None:
         raise SpinoError(
             f"A compressed image is not a whole JPEG or PNG of at most {MAX_PIXELS} pixels: "
             "check the camera's driver, or use its raw topic."
@@ -95,7 +97,10 @@ def decode_compressed(data: Any, format_text: str = "", levels: Levels | None = 
 
 
 def decompress(
-    data: Any, flags: int = 0, levels: Levels | None = None, from_grey: int = cv2.COLOR_GRAY2RGB
+    data: Any,
+    flags: int = 0,
+    intensity: IntensityRange | None = None,
+    from_grey: int = cv2.COLOR_GRAY2RGB,
 ) -> np.ndarray | None:
     """RGB from the bytes of a picture file, or None unless it is whole, and of 8 or 16 bits."""
     if _is_cut_jpeg(data := bytes(data)):
@@ -110,7 +115,7 @@ def decompress(
     if found.shape[0] * found.shape[1] > MAX_PIXELS:
         return None
     conversion = from_grey if found.ndim == 2 else cv2.COLOR_BGR2RGB
-    pixels = (levels or Levels())(np.atleast_3d(found), conversion == cv2.COLOR_GRAY2RGB)
+    pixels = (intensity or IntensityRange())(np.atleast_3d(found), conversion == cv2.COLOR_GRAY2RGB)
     return cv2.cvtColor(pixels, conversion)
 
 

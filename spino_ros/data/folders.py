@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from spino_ros.core.errors import some
+from spino_ros.core.errors import short_list
 from spino_ros.data.bags.bag import SUFFIXES as BAG_SUFFIXES
 from spino_ros.data.images import is_depth_map, is_image
 from spino_ros.data.topics import NOT_COLOUR
@@ -52,7 +52,7 @@ def contents(folder: Path) -> Contents:
         log.warning(
             "Left out of %s, since they are no frames or lie in a further folder: %s. "
             "To read one, give it as a source of its own.",
-            *(folder, some(names)),
+            *(folder, short_list(names)),
         )
     return found
 
@@ -62,7 +62,7 @@ def _without_depth(images: list[Path]) -> list[Path]:
     other = {file for file in images if NOT_COLOUR.search(file.stem) or is_depth_map(file)}
     if not 0 < len(other) < len(images):
         return images
-    names = some([file.name for file in images if file in other])
+    names = short_list([file.name for file in images if file in other])
     log.warning("Left out, since they are depth or infrared beside colour pictures: %s.", names)
     return [file for file in images if file not in other]
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.encodings import MAX_PIXELS, decompress
-from spino_ros.data.files import write_file
+from spino_ros.system.files import write_file
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 

@@ -13,12 +13,12 @@ import numpy as np
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Frame
-from spino_ros.core.progress import progress
 from spino_ros.data.bags.bag import Bag, NoImages, is_bag_file
-from spino_ros.data.files import Names
 from spino_ros.data.folders import contents
 from spino_ros.data.images import is_image, read_image
-from spino_ros.data.levels import Levels
+from spino_ros.data.intensity import IntensityRange
+from spino_ros.system.files import Names
+from spino_ros.system.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ Part = Bag | Path
 STILL_SECONDS, LONGEST_PAUSE = 0.1, 1.0
 
 
-class _Shot(NamedTuple):
+class _LazyFrame(NamedTuple):
     """A frame that is not decoded yet."""
 
     name: str
@@ -136,21 +136,21 @@ def _count(part: Part) -> int:
     return count_video(part)
 
 
-def _shots(part: Part) -> Iterator[_Shot]:
+def _shots(part: Part) -> Iterator[_LazyFrame]:
     if isinstance(part, Bag):
         numbers, start = Counter[Path](), None
-        levels = {camera: Levels() for camera in part.cameras}
+        intensity = {camera: IntensityRange() for camera in part.cameras}
         for file, entry in part.entries(part.cameras):
             start = entry.nanoseconds if start is None else start
             stem = Path(file.name.removesuffix(".zstd")).stem
             seconds = (entry.nanoseconds - start) / 1e9
-            picture = partial(entry.picture, levels[entry.topic])
-            yield _Shot(f"{stem}-{numbers[file]:06d}", picture, seconds)
+            picture = partial(entry.picture, intensity[entry.topic])
+            yield _LazyFrame(f"{stem}-{numbers[file]:06d}", picture, seconds)
             numbers[file] += 1
     elif is_image(part):
-        yield _Shot(part.stem, partial(read_image, part), path=part)
+        yield _LazyFrame(part.stem, partial(read_image, part), path=part)
     else:
         from spino_ros.data.video import read_video
 
         for number, (decode, time) in enumerate(read_video(part)):
-            yield _Shot(f"{part.stem}-{number:06d}", decode, time)
+            yield _LazyFrame(f"{part.stem}-{number:06d}", decode, time)

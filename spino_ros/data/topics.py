@@ -7,15 +7,8 @@ from itertools import takewhile
 from spino_ros.core.errors import SpinoError
 
 COMPRESSED = "/compressed"
-STREAMS = (
-    "image_rect_color",
-    "image_color",
-    "image_raw",
-    "image",
-    "image_rect",
-    "image_rect_raw",
-    "image_mono",
-)
+COLOUR_STREAMS = "image_rect_color", "image_color", "image_raw", "image"
+STREAMS = *COLOUR_STREAMS, "image_rect", "image_rect_raw", "image_mono"
 """Names that one camera's pictures go by, the best first."""
 NOT_COLOUR = re.compile(
     r"(depth|disparity|confidence)(?!_?cam)|(^|[/_])(infra(red)?|ir)\d*([/_]|$)", re.IGNORECASE

@@ -12,8 +12,8 @@ import numpy as np
 
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.resize import resize_image
-from spino_ros.data.files import atomic
 from spino_ros.data.hdr import HLG, PQ, tone_mapped
+from spino_ros.system.files import atomic
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +27,8 @@ def read_video(file: Path) -> Iterator[tuple[Callable[[], np.ndarray], float | N
         aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
         try:
             for picture in video.decode(video=0):
-                yield (
-                    partial(_as_shown, picture, float(aspect), stream.codec_context.color_trc),
-                    picture.time,
-                )
+                transfer = stream.codec_context.color_trc
+                yield partial(_as_shown, picture, float(aspect), transfer), picture.time
         except av.FFmpegError as error:
             if picture is None:
                 raise

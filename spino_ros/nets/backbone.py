@@ -25,8 +25,6 @@ class Backbone(nn.Module):
         self.dino = pretrained(transformers.AutoModel, "backbone", architecture.backbone, "eager")
         depth, self.cell = len(self.dino.encoder.layer), architecture.cell
         self.blocks = [b + depth + 1 if b < 0 else b for b in architecture.blocks]
-        if architecture.adapter == "paper":
-            self.dino.layernorm = nn.Identity()
         self.leading: int = 1 + getattr(self.dino.config, "num_register_tokens", 0)
         """The class token and the registers, which come before the patches."""
         if not 1 <= min(self.blocks) <= max(self.blocks) <= len(self.dino.encoder.layer):
@@ -61,7 +59,7 @@ class Backbone(nn.Module):
         return ((image - mean) / std).permute(0, 3, 1, 2)
 
     @torch.no_grad()
-    def quickly(self, image: Tensor) -> Tensor:
+    def compiled_forward(self, image: Tensor) -> Tensor:
         """As `forward`, for work that is long enough to repay a few seconds of compiling."""
         if self._compiled is None:
             if not compiled.pays(self):

@@ -9,15 +9,15 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor, nn
 
-from spino_ros.core.process import import_openvino
+from spino_ros.system.process import import_openvino
 
-LEAST_WEIGHTS = 5e6  # a smaller network has run before it is compiled
+MIN_WEIGHTS = 5e6  # a smaller network has run before it is compiled
 KEPT_SHAPES = 8
 
 
 def pays(network: nn.Module) -> bool:
     weights = list(network.parameters())
-    large = sum(weight.numel() for weight in weights) >= LEAST_WEIGHTS
+    large = sum(weight.numel() for weight in weights) >= MIN_WEIGHTS
     return large and weights[0].is_cpu and find_spec("openvino") is not None
 
 

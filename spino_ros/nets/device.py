@@ -5,8 +5,8 @@ from functools import cache
 
 import torch
 
-from spino_ros.core import hardware
 from spino_ros.core.errors import SpinoError, first_line
+from spino_ros.system import hardware
 
 log = logging.getLogger(__name__)
 

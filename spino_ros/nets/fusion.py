@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from spino_ros.core.card import EVIDENT, ModelCard
+from spino_ros.core.card import ALWAYS_KEPT, ModelCard
 from spino_ros.core.labels import VOID
 
 INSTANCE_CHANNELS = 4
@@ -30,18 +30,16 @@ class Fusion(nn.Module):
     outranks: Tensor
     slots: Tensor
 
-    def __init__(self, card: ModelCard) -> None:
+    def __init__(self, card: ModelCard, sided: bool = True) -> None:
+        """Without `sided` heads, every peak is a centre, and reaches any distance."""
         super().__init__()
+        self.sided = sided
         self.limits, self.named = card.thresholds, len(card.labels)
         self.temperature = card.architecture.temperature
-        # The paper's heads know no sides: every peak is a centre, and reaches any distance.
-        self.sided = card.architecture.adapter != "paper"
         self.centres = card.architecture.centres
         self.register_buffer("things", torch.tensor(card.things).float())
-        self.register_buffer("least", torch.tensor(card.least_areas()))
-        self.register_buffer(
-            "outranks", torch.ones(self.centres, self.centres).triu(1) * self.sided
-        )
+        self.register_buffer("least", torch.tensor(card.min_areas()))
+        self.register_buffer("outranks", torch.ones(self.centres, self.centres).triu(1) * sided)
         # One slot for each centre, and one for each class's pixels that point at no centre.
         self.register_buffer("slots", torch.arange(self.centres + len(card.things)))
 
@@ -65,7 +63,7 @@ class Fusion(nn.Module):
         wins = (probability >= probability.amax(1, keepdim=True)).float()
         area, mass = wins.mean((2, 3)), (wins * probability).mean((2, 3))
         credible = (area >= self.least) & (mass >= self.limits.stuff_score * area)
-        keep = credible | (area >= EVIDENT * self.limits.stuff_area) | (self.things > 0)
+        keep = credible | (area >= ALWAYS_KEPT * self.limits.stuff_area) | (self.things > 0)
         return probability * keep.float()[..., None, None]
 
     def assign(
@@ -108,7 +106,7 @@ class Fusion(nn.Module):
         (votes, label), area = _best(tally[:, :-1], 1), tally[:, -1]
         limits = self.limits
         credible = (area > self.least[label]) & (votes >= limits.thing_score * area)
-        keep = (credible | (area > EVIDENT * limits.thing_area)).float()
+        keep = (credible | (area > ALWAYS_KEPT * limits.thing_area)).float()
         return label.float() * keep + VOID * (1 - keep), (self.slots + 1).float() * keep
 
 

@@ -9,63 +9,56 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from spino_ros.core.card import ModelCard
-from spino_ros.core.components import fuse_maps
-from spino_ros.core.outlines import Ask
 from spino_ros.nets.adapter import STRIDE, Adapter
 from spino_ros.nets.backbone import Backbone
-from spino_ros.nets.network import Network, Outputs
-from spino_ros.nets.outliner import load_outliner
+from spino_ros.nets.network import Network
 
 WINDOW, OVERLAP = 26, 2  # in tokens
 BEST_THICKNESS = 2  # tokens
-PROBE_SAY = 0.4
+LINEAR_WEIGHT = 0.4
 RARITY = 0.2  # from 0 to 1: how far a class's rarity in the labels is made up for
 
 
 class Heads(Adapter):
-    """The adapter, and a linear probe on the last block, which is blunter but overfits less."""
+    """The adapter, and a linear classifier on the last block, which overfits less."""
 
     def __init__(self, backbone: Backbone, card: ModelCard) -> None:
         super().__init__(backbone.channels, card.architecture, (len(card.things), 1))
         self.standardize = nn.BatchNorm2d(backbone.width, momentum=0.02, affine=False)
-        self.probe = nn.Conv2d(backbone.width, len(card.things), 1)
-        nn.init.zeros_(self.probe.weight)
+        self.linear = nn.Conv2d(backbone.width, len(card.things), 1)
+        nn.init.zeros_(self.linear.weight)
 
     def forward(self, image: Tensor, features: Tensor) -> Any:
-        """The adapter's outputs, the probe's logits for each token, and its squared weights."""
-        last = features[:, -self.probe.in_channels :]
+        """The adapter's outputs, and the classifier's logits and squared weights."""
+        last = features[:, -self.linear.in_channels :]
         if self.training:  # a batch shows too little of the world to be its own standard
             self.standardize(last)
         mean, variance = self.standardize.running_mean, self.standardize.running_var
         assert mean is not None and variance is not None
-        logits = self.probe(F.batch_norm(last, mean.clone(), variance.clone()))
-        return (
-            super().forward(image, features).float(),
-            logits.float(),
-            self.probe.weight.square().sum(),
-        )
+        logits = self.linear(F.batch_norm(last, mean.clone(), variance.clone()))
+        squared = self.linear.weight.square().sum()
+        return super().forward(image, features).float(), logits.float(), squared
 
 
-class Generator(Network):
+class LabelGenerator(Network):
     """A semantic head and a boundary head, run on overlapping windows at several scales."""
 
     def __init__(self, card: ModelCard) -> None:
         super().__init__(card)
-        self.adapter, name = Heads(self.backbone, card), card.architecture.outliner
-        self.outliner = load_outliner(name) if name else None
+        self.adapter = Heads(self.backbone, card)
 
-    def forward(self, pixels: Tensor) -> Outputs:
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The probabilities of each class and of a boundary, at half size, and the embedding."""
         passes = [self.scan(pixels, scale) for scale in self.card.architecture.scales]
         finest = pixels.shape[1] // STRIDE, pixels.shape[2] // STRIDE
         mean = passes[0][0].new_zeros(len(self.card.things) + 1, *finest)
-        for (found, _), say in zip(passes, self.says().to(mean), strict=True):
-            mean += F.interpolate(found * say[:, None, None], finest, mode="bilinear")[0]
+        for (found, _), weight in zip(passes, self.scale_weights().to(mean), strict=True):
+            mean += F.interpolate(found * weight[:, None, None], finest, mode="bilinear")[0]
         mean[:-1] *= mean.new_tensor(self.card.shares or [1])[:, None, None] ** -RARITY
         mean[:-1] /= mean[:-1].sum(0)
-        doubled = F.interpolate(mean[None], None, 2, "bilinear")[0]
-        return fuse(doubled, passes[0][1], self.card, self.outliner and self.outliner(pixels))
+        return F.interpolate(mean[None], None, 2, "bilinear")[0], passes[0][1]
 
-    def says(self) -> Tensor:
+    def scale_weights(self) -> Tensor:
         """(scales, classes + 1): each scale's weight in each class, and in the boundary.
 
         A pole is seen best close up, and a wall with its surroundings. Things come in all sizes,
@@ -81,22 +74,18 @@ class Generator(Network):
     def predict(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """One window's probabilities (b, classes + 1, h / 4, w / 4), and its embedding."""
         image = self.backbone.normalize(pixels)
-        features = self.backbone.quickly(image)
-        logits, probed, _ = self.adapter(image, features)
-        probed = F.interpolate(probed, logits.shape[2:], mode="bilinear")
-        classes = logits[:, :-1].lerp(probed, PROBE_SAY).softmax(1)
+        features = self.backbone.compiled_forward(image)
+        logits, linear, _ = self.adapter(image, features)
+        linear = F.interpolate(linear, logits.shape[2:], mode="bilinear")
+        classes = logits[:, :-1].lerp(linear, LINEAR_WEIGHT).softmax(1)
         return torch.cat([classes, logits[:, -1:].sigmoid()], 1), self.embed(features)
 
     def scan(self, pixels: Tensor, scale: float) -> tuple[Tensor, Tensor]:
         """The probabilities of each class and of a boundary at one scale, and the embedding."""
         cell = self.card.architecture.cell
         rows, columns = (max(1, round(side * scale / cell)) for side in pixels.shape[1:3])
-        scaled = F.interpolate(
-            pixels.permute(0, 3, 1, 2).float(),
-            (rows * cell, columns * cell),
-            mode="bilinear",
-            antialias=True,
-        ).permute(0, 2, 3, 1)
+        image, size = pixels.permute(0, 3, 1, 2).float(), (rows * cell, columns * cell)
+        scaled = F.interpolate(image, size, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
         step = cell // STRIDE
         total = scaled.new_zeros(1, len(self.card.things) + 1, rows * step, columns * step)
         weights, embeddings = torch.zeros_like(total[0, 0]), []
@@ -110,11 +99,6 @@ class Generator(Network):
             weights[place] += weight
             embeddings.append(embedding)
         return total / weights, F.normalize(torch.cat(embeddings).sum(0), dim=0)
-
-
-def fuse(maps: Tensor, embedding: Tensor, card: ModelCard, ask: Ask | None = None) -> Outputs:
-    label, instance, confidence = map(torch.from_numpy, fuse_maps(maps.cpu().numpy(), card, ask))
-    return Outputs(label, instance, confidence, embedding)
 
 
 def _windows(length: int) -> list[tuple[int, int]]:

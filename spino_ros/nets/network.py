@@ -1,7 +1,5 @@
 """What the generator and the student have in common."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -11,21 +9,8 @@ from spino_ros.nets.adapter import convolutions
 from spino_ros.nets.backbone import Backbone
 
 
-class Outputs(NamedTuple):
-    """The maps are (h / 2, w / 2), for an input of (h, w)."""
-
-    label: Tensor
-    """uint8, with 255 for void."""
-    instance: Tensor
-    """int32, with 0 for stuff and void."""
-    confidence: Tensor
-    """uint8."""
-    embedding: Tensor
-    """(d,) float32."""
-
-
 class Network(nn.Module):
-    """A frozen backbone and an adapter. From (1, h, w, 3) uint8 pixels come `Outputs`."""
+    """A frozen backbone and an adapter. It takes (1, h, w, 3) uint8 pixels."""
 
     adapter: nn.Module
 

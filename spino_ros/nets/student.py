@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from spino_ros.core.card import MOST_TAUGHT, ModelCard
+from spino_ros.core.card import MAX_TAUGHT, ModelCard
 from spino_ros.nets.adapter import STRIDE, Adapter
-from spino_ros.nets.decoder import ROWS, Decoder, describe
+from spino_ros.nets.fewshot import ROWS, Decoder, token_descriptors
 from spino_ros.nets.fusion import INSTANCE_CHANNELS, Fusion
 from spino_ros.nets.network import Network
 
@@ -14,9 +14,12 @@ from spino_ros.nets.network import Network
 class Student(Network):
     """Semantic, centre and offset heads on one pass of the backbone, and their fusion."""
 
+    sided = True
+    """Whether the heads predict the length of a thing's side."""
+
     def __init__(self, card: ModelCard) -> None:
         super().__init__(card)
-        self.adapter, self.fusion = self.new_adapter(), Fusion(card)
+        self.adapter, self.fusion = self.new_adapter(), Fusion(card, self.sided)
         self.decoder = Decoder(self.backbone.width)
         self.byte = torch.uint8
         """The type of the maps but `instance`. Torch-TensorRT needs int32 here."""
@@ -27,11 +30,13 @@ class Student(Network):
 
     def no_summaries(self) -> Tensor:
         """The graph's second input, with nothing taught."""
-        return torch.zeros(MOST_TAUGHT, ROWS, self.backbone.width + len(self.card.things))
+        return torch.zeros(MAX_TAUGHT, ROWS, self.backbone.width + len(self.card.things))
 
-    def predict(self, image: Tensor, quickly: bool = False) -> tuple[Tensor, Tensor]:
+    def predict(self, image: Tensor, compiled_forward: bool = False) -> tuple[Tensor, Tensor]:
         """The heads' outputs (b, n, h / 4, w / 4), and the backbone's features."""
-        features = self.backbone.quickly(image) if quickly else self.backbone(image)
+        features = (
+            self.backbone.compiled_forward(image) if compiled_forward else self.backbone(image)
+        )
         return self.adapter(image, features), features
 
     def per_token(self, heads: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,5 +51,5 @@ class Student(Network):
         known = label.to(self.byte), instance.int(), confidence.to(self.byte), embedding[0]
         if summaries is None:
             return known
-        tokens = describe(*self.per_token(heads, features))[0]
+        tokens = token_descriptors(*self.per_token(heads, features))[0]
         return *known, *(found.to(self.byte) for found in self.decoder.likeliest(tokens, summaries))

@@ -8,19 +8,23 @@ from safetensors.torch import load_file, save
 
 from spino_ros.core.card import ModelCard
 from spino_ros.core.errors import DamagedModel, first_line
-from spino_ros.nets.generator import Generator
+from spino_ros.nets.generator import LabelGenerator
 from spino_ros.nets.network import Network
 from spino_ros.nets.paper.generator import PaperGenerator
 from spino_ros.nets.paper.student import PaperStudent
 from spino_ros.nets.student import Student
 
 DECODER = "decoder."
+FORMAT_1_NAMES = {
+    "decoder.familiar": "decoder.negative_bank",
+    **{f"probe.{part}": f"linear.{part}" for part in ("weight", "bias")},
+}
 
 
 def new_network(card: ModelCard) -> Network:
     if card.architecture.adapter == "paper":
         return PaperGenerator(card) if card.kind == "generator" else PaperStudent(card)
-    return Generator(card) if card.kind == "generator" else Student(card)
+    return LabelGenerator(card) if card.kind == "generator" else Student(card)
 
 
 def save_weights(network: Network, path: Path) -> None:
@@ -38,7 +42,7 @@ def save_weights(network: Network, path: Path) -> None:
 def load_network(card: ModelCard, path: Path) -> Network:
     network = new_network(card)
     try:
-        learned = load_file(path)
+        learned = {FORMAT_1_NAMES.get(name, name): t for name, t in load_file(path).items()}
         if isinstance(network, Student):
             names = [name for name in learned if name.startswith(DECODER)]
             network.decoder.load_state_dict(

@@ -1,1 +1,1 @@
-"""The ROS 2 node. No other layer imports rclpy."""
+"""All that needs ROS 2. No other package imports rclpy."""

@@ -7,7 +7,7 @@ for number in (signal.SIGINT, signal.SIGTERM):
     signal.signal(number, lambda *_: os._exit(0))
 
 try:
-    from spino_ros.ros.main import main
+    from spino_ros.ros.node.main import main
 except ModuleNotFoundError as error:
     raise SystemExit(
         f"Error: {error.name} is not installed: source your ROS 2 installation or, "

@@ -25,5 +25,5 @@ class RosLog(logging.Handler):
             self.warnings += [text] * (text not in self.warnings)
         else:
             self._logger.info(text)
-            if record.name.startswith(("spino_ros.runtime", "spino_ros.ros.loader")):
+            if record.name.startswith(("spino_ros.runtime", "spino_ros.ros.node.loader")):
                 self.step = text, time.monotonic()

@@ -7,20 +7,10 @@ import numpy as np
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
-from spino_ros.core.cloud import POINT, Lens
 from spino_ros.core.errors import SpinoError
+from spino_ros.scene.points import POINT, Intrinsics
 
-ENCODINGS = {
-    ("uint8", 3): "rgb8",
-    ("uint8", 2): "mono8",
-    ("uint16", 2): "16UC1",
-    ("int32", 2): "32SC1",
-}
-FIELD_TYPES = {
-    "float32": PointField.FLOAT32,
-    "uint8": PointField.UINT8,
-    "uint16": PointField.UINT16,
-}
+GREY_ENCODINGS = {"uint8": "mono8", "uint16": "16UC1", "int32": "32SC1"}
 DISTORTION_TERMS = {
     **dict.fromkeys(("", "plumb_bob", "rational_polynomial", "radtan", "brown_conrady"), 14),
     **dict.fromkeys(("equidistant", "fisheye"), 4),
@@ -40,7 +30,8 @@ def _filled(message: Any, values: np.ndarray) -> Any:
 
 def image_message(header: Header, pixels: np.ndarray) -> Image:
     height, width = pixels.shape[:2]
-    encoding, step = ENCODINGS[pixels.dtype.name, pixels.ndim], pixels.nbytes // height
+    encoding = "rgb8" if pixels.ndim == 3 else GREY_ENCODINGS[pixels.dtype.name]
+    step = pixels.nbytes // height
     image = Image(header=header, height=height, width=width, encoding=encoding, step=step)
     return _filled(image, pixels)
 
@@ -53,7 +44,9 @@ def jpeg_message(header: Header, rgb: np.ndarray, quality: int) -> CompressedIma
 
 def cloud_message(header: Header, points: np.ndarray) -> PointCloud2:
     fields = [
-        PointField(name=name, offset=offset, datatype=FIELD_TYPES[kind.name], count=1)
+        PointField(
+            name=name, offset=offset, datatype=getattr(PointField, kind.name.upper()), count=1
+        )
         for name, (kind, offset, *_) in (POINT.fields or {}).items()
     ]
     cloud = PointCloud2(header=header, height=1, width=len(points), fields=fields, is_dense=True)
@@ -61,7 +54,7 @@ def cloud_message(header: Header, points: np.ndarray) -> PointCloud2:
     return _filled(cloud, points)
 
 
-def lens_of(info: CameraInfo | None, rectified: bool) -> Lens:
+def intrinsics_of(info: CameraInfo | None, rectified: bool) -> Intrinsics:
     """The lens of the published picture: P for a rectified one, and else K and D."""
     if info is None:
         raise SpinoError("Points need a calibration: publish camera_info beside the image.")
@@ -80,7 +73,7 @@ def lens_of(info: CameraInfo | None, rectified: bool) -> Lens:
             f"{len(distortion)} terms: give `image` a rectified topic."
         )
     roi, fisheye = info.roi, not rectified and terms == DISTORTION_TERMS["fisheye"]
-    return Lens(
+    return Intrinsics(
         size=(roi.height or info.height, roi.width or info.width),
         focal=(matrix[0, 0], matrix[1, 1]),
         centre=(matrix[0, 2] - roi.x_offset, matrix[1, 2] - roi.y_offset),

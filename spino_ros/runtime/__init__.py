@@ -1,1 +1,1 @@
-"""Model folders, and the backends that run them."""
+"""Running a model: its folder, the backends, `Segmenter` and `spino segment`."""

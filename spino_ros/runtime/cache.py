@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from spino_ros.data.files import digest
+from spino_ros.system.files import digest
 
 PACKAGE = Path(__file__).parents[1]
 BUDGET = 2e9  # bytes, for the exports and again for the engines
@@ -22,7 +22,7 @@ def code_digest(*patterns: str) -> str:
     return digest(*(file for pattern in patterns for file in sorted(PACKAGE.glob(pattern))))
 
 
-def keep(entry: Path) -> None:
+def mark_used(entry: Path) -> None:
     """Marks a file or folder in the cache as used, and removes its stalest neighbours."""
     with suppress(OSError):  # the cache is read-only, or another process is at it too
         os.utime(entry)

@@ -7,15 +7,15 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.process import child_command
-from spino_ros.data.files import digest
-from spino_ros.runtime.cache import cache_folder, code_digest, keep
+from spino_ros.runtime.cache import cache_folder, code_digest, mark_used
 from spino_ros.runtime.model import Model
+from spino_ros.system.files import digest
+from spino_ros.system.process import child_command
 
 log = logging.getLogger(__name__)
 
 EXPORT_NEEDS = ("torch", "transformers", "onnx", "onnxscript")
-EXPORT_CODE = "core/*.py", "nets/**/*.py", "learn/export.py", "learn/graph.py", "runtime/probe.py"
+EXPORT_CODE = "core/*.py", "nets/**/*.py", "export/*.py", "runtime/probe.py"
 
 
 def cached_copy(model: Model) -> Path:
@@ -30,7 +30,7 @@ def exported(model: Model) -> Model | None:
     if model.probe.is_file():
         return model
     copy = Model(cached_copy(model), model.card)
-    keep(copy.folder)
+    mark_used(copy.folder)
     return copy if copy.probe.is_file() else None
 
 

@@ -4,7 +4,7 @@ from dataclasses import astuple
 from typing import Any
 
 from spino_ros.core.card import FORMAT, ModelCard
-from spino_ros.data.files import digest
+from spino_ros.system.files import digest
 
 
 def upgraded(card: Any) -> Any:

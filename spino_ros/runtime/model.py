@@ -11,15 +11,15 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from spino_ros.core.card import FORMAT, ModelCard
-from spino_ros.core.ego import NO_MASK, ego_mask
 from spino_ros.core.errors import DamagedModel, SpinoError
 from spino_ros.core.labels import Category
-from spino_ros.core.novelty import FrameBank
-from spino_ros.data.dataset import Dataset
-from spino_ros.data.documents import check_document, check_format, read_document
-from spino_ros.data.files import atomic, claim, digest, write_file
+from spino_ros.core.static_mask import NO_MASK, ego_mask
+from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.images import read_mask, write_image
 from spino_ros.runtime.migration import upgraded
+from spino_ros.scene.novelty import FrameBank
+from spino_ros.system.documents import check_document, check_format, read_document
+from spino_ros.system.files import atomic, claim_output, digest, write_file
 
 CARD, WEIGHTS, PROBE = "card.json", "weights.safetensors", "probe.npz"
 EGO, TAUGHT, SEEN, ENGINES = "ego.png", "taught.npy", "seen.npz", "engines"
@@ -129,7 +129,7 @@ class Model:
 
     def copy_to(self, folder: Path) -> "Model":
         if folder.resolve() != self.folder.resolve():
-            claim(folder, self.fingerprint())
+            claim_output(folder, self.fingerprint())
             self._copy(folder, WEIGHTS, EGO, TAUGHT, SEEN, CARD, *GRAPHS.values(), PROBE)
         return Model(folder, self.card)
 
@@ -140,7 +140,7 @@ class Model:
         model = Model(folder, replace(self.card, taught=taught))
         every = self.padded((len(taught), *summaries.shape[1:]))
         every[len(self.card.taught) :] = summaries
-        claim(folder, job)
+        claim_output(folder, job)
         self._copy(folder, WEIGHTS, EGO, SEEN, *GRAPHS.values(), PROBE, f"{ENGINES}/*.engine")
         with atomic(model.summaries) as draft:
             np.save(draft, every)

@@ -10,11 +10,11 @@ import numpy as np
 from spino_ros.core.card import ModelCard
 from spino_ros.core.errors import DamagedModel, first_line
 from spino_ros.core.resize import Size, resize_image, token_grids
-from spino_ros.core.scene import draw_scene
-from spino_ros.data.files import atomic, checksum, digest
+from spino_ros.core.synthetic_frame import synthetic_frame
 from spino_ros.runtime.backends import Runner
 from spino_ros.runtime.migration import format_1_digest
 from spino_ros.runtime.model import GRAPHS, NPZ_FAULTS, Model
+from spino_ros.system.files import atomic, checksum, digest
 
 MIN_AGREEMENT, MIN_COSINE, MAX_CONFIDENCE_ERROR = 0.95, 0.995, 8.0
 ROUGH_COSINE = 0.6
@@ -23,7 +23,7 @@ ROUGH_COSINE = 0.6
 def write_probe(model: Model, reference: Runner) -> None:
     """Stores an answer for every input size, since an engine is built for one size alone."""
     card = model.card
-    scene, cell = draw_scene(), card.architecture.cell
+    scene, cell = synthetic_frame(), card.architecture.cell
     arrays = {"scene": scene, "card": np.array(_baked_in(card))}
     arrays |= {name: np.array(checksum(model.folder / name)) for name in GRAPHS.values()}
     for rows, columns in token_grids(card.tokens):

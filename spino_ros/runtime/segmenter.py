@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from spino_ros.core.blindness import is_blind
-from spino_ros.core.ego import NO_MASK, hide, mask_fault
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.instances import split_apart
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.core.resize import Size, resize_image
-from spino_ros.core.taught import with_taught
+from spino_ros.core.static_mask import NO_MASK, apply_static_mask, mask_fault
 from spino_ros.runtime.backends import Runner
 from spino_ros.runtime.model import Model
+from spino_ros.runtime.postprocessing.blindness import is_blind
+from spino_ros.runtime.postprocessing.splitting import split_instances
+from spino_ros.runtime.postprocessing.taught import with_taught
 from spino_ros.runtime.session import Session
 
 log = logging.getLogger(__name__)
@@ -109,13 +109,13 @@ class Segmenter:
         card, size = self.model.card, (rgb.shape[0], rgb.shape[1])
         label, instance, embedding = outputs["label"], outputs["instance"], outputs["embedding"]
         if is_blind(rgb):
-            ids, certainty = np.zeros(label.shape, np.int32), np.zeros(label.shape, np.uint8)
-            return Panoptic(ids, (), size, certainty, embedding.copy(), (BLIND,))
+            ids, confidence_map = np.zeros(label.shape, np.int32), np.zeros(label.shape, np.uint8)
+            return Panoptic(ids, (), size, confidence_map, embedding.copy(), (BLIND,))
         if card.kind == "student":
-            label, instance = split_apart(label, instance, outputs["confidence"], card)
+            label, instance = split_instances(label, instance, outputs["confidence"], card)
         label, instance, confidence = with_taught(label, instance, outputs, card)
-        certainty = confidence.astype(np.uint8)
-        found = Panoptic.from_maps(label, instance, certainty, size, embedding.copy())
+        confidence_map = confidence.astype(np.uint8)
+        found = Panoptic.from_maps(label, instance, confidence_map, size, embedding.copy())
         return self._masked(found, mask)
 
     def _masked(self, found: Panoptic, given: np.ndarray | None) -> Panoptic:
@@ -123,8 +123,5 @@ class Segmenter:
         if fault := mask_fault(mask, found.size):
             outcome = "left out" if given is None else "stretched"
             found = replace(found, faults=(f"{fault}, so it is {outcome}: give one that fits.",))
-        return (
-            found
-            if mask is NO_MASK or (fault and given is None)
-            else hide(found, mask, self.labels)
-        )
+        left_out = mask is NO_MASK or (fault and given is None)
+        return found if left_out else apply_static_mask(found, mask, self.labels)

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from spino_ros.core.errors import DamagedModel, SpinoError, describe
-from spino_ros.core.process import release_memory
+from spino_ros.core.errors import DamagedModel, SpinoError, describe_error
 from spino_ros.core.resize import Size
 from spino_ros.runtime.backends import Backend, Runner, candidates, open_backend
 from spino_ros.runtime.model import Model
 from spino_ros.runtime.probe import Probe
+from spino_ros.system.process import release_memory
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def first_sound_precision(
     except Exception as error:  # each runtime raises types of its own
         if not slower:
             raise
-        fault = describe(error)
+        fault = describe_error(error)
     found = first_sound_precision(slower, compile_in, check, warn)
     warn(f"Passing over {precision} for a slower precision: {fault}")
     return found
@@ -143,7 +143,7 @@ class Session:
         if isinstance(error, SpinoError):
             return str(error)
         return (
-            f"{self._candidates[0]} cannot run {self._model.folder} ({describe(error)}): "
+            f"{self._candidates[0]} cannot run {self._model.folder} ({describe_error(error)}): "
             "export the model again, or use another backend."
         )
 

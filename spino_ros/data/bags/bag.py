@@ -11,7 +11,13 @@ import zstandard
 
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.data.bags import mcap_file, ros1_file, sqlite_file
-from spino_ros.data.bags.messages import COMPRESSED_IMAGE, IMAGE, ZSTD_MAGIC, Census, Entry
+from spino_ros.data.bags.messages import (
+    COMPRESSED_IMAGE,
+    IMAGE,
+    ZSTD_MAGIC,
+    BagMessage,
+    MessageCounts,
+)
 from spino_ros.data.topics import COMPRESSED, find_cameras
 
 log = logging.getLogger(__name__)
@@ -34,13 +40,13 @@ class Bag:
         self.path, self._faults = path, dict[Path, str]()
         # Playing a compressed bag leaves an unpacked twin beside each file.
         self.files = [f for f in files if f.suffix != ".zstd" or f.with_suffix("") not in files]
-        self.census = sum(map(self._count, self.files), Census())
+        self.counts = sum(map(self._count, self.files), MessageCounts())
         self.cameras = self._choose(topics)
 
     def __len__(self) -> int:
-        return sum(count for (topic, _), count in self.census.items() if topic in self.cameras)
+        return sum(count for (topic, _), count in self.counts.items() if topic in self.cameras)
 
-    def entries(self, topics: Container[str]) -> Iterator[tuple[Path, Entry]]:
+    def entries(self, topics: Container[str]) -> Iterator[tuple[Path, BagMessage]]:
         """The messages on `topics`, with their files, in the order of recording."""
         for file in self.files:
             with self._opened(file) as (storage, plain):
@@ -54,14 +60,14 @@ class Bag:
         return spelled.get(topic.strip("/")) or spelled.get(topic.strip("/") + COMPRESSED)
 
     def image_topics(self) -> list[str]:
-        return sorted({topic for topic, kind in self.census if kind in (IMAGE, COMPRESSED_IMAGE)})
+        return sorted({topic for topic, kind in self.counts if kind in (IMAGE, COMPRESSED_IMAGE)})
 
     def _choose(self, topics: Collection[str]) -> list[str]:
         images = self.image_topics()
         if not images and self._faults:
             raise NoImages(f"{next(iter(self._faults.values()))}, before any image: copy it again.")
         if not images:
-            others = ", ".join(sorted(topic for topic, _ in self.census)[:8]) or "none"
+            others = ", ".join(sorted(topic for topic, _ in self.counts)[:8]) or "none"
             raise NoImages(f"{self.path} has no image topic (it has {others}): record a camera.")
         if named := list(dict.fromkeys(filter(None, map(self.find, topics)))):
             return named
@@ -78,28 +84,28 @@ class Bag:
             )
         return cameras
 
-    def _count(self, file: Path) -> Census:
-        census = Census()
+    def _count(self, file: Path) -> MessageCounts:
+        counts = MessageCounts()
         with self._opened(file) as (storage, plain):
             if storage and (indexed := storage.index(plain)):
                 return indexed
             for entry in storage.scan(plain, ()) if storage else ():
-                census[entry.topic, entry.kind] += 1
-        return census
+                counts[entry.topic, entry.kind] += 1
+        return counts
 
     @contextmanager
     def _opened(self, file: Path) -> Iterator[tuple[ModuleType | None, Path]]:
         """A fault in a file ends that file. What came before it stands."""
         with _unpacked(file) as plain:
             if not (storage := _storage(plain)):
-                self._complain(file, "it is no MCAP, sqlite3 or ROS 1 file")
+                self._warn(file, "it is no MCAP, sqlite3 or ROS 1 file")
             faults: tuple[type[Exception], ...] = storage.FAULTS if storage else ()
             try:
                 yield storage, plain
             except faults as error:
-                self._complain(file, first_line(error))
+                self._warn(file, first_line(error))
 
-    def _complain(self, file: Path, cause: str) -> None:
+    def _warn(self, file: Path, cause: str) -> None:
         if file not in self._faults:
             self._faults[file] = f"{file} is cut off or damaged ({cause})"
             log.warning("%s. It is read up to there.", self._faults[file])

@@ -12,8 +12,8 @@ from mcap.stream_reader import StreamReader
 from rosbags.typesys.msg import normalize_msgtype
 from zstandard import ZstdError
 
-from spino_ros.data.bags.messages import MAX_RECORD, Census, Entry
-from spino_ros.data.documents import check_format
+from spino_ros.data.bags.messages import MAX_RECORD, BagMessage, MessageCounts
+from spino_ros.system.documents import check_format
 
 MAGIC = b"\x89MCAP0\r\n"
 LIBRARY, FORMAT = "spino_ros format ", 1  # which the header of our recordings names
@@ -29,7 +29,7 @@ class _WholeReads(BufferedReader):
         return data
 
 
-def index(file: Path) -> Census | None:
+def index(file: Path) -> MessageCounts | None:
     with file.open("rb") as stream:
         try:
             reader = SeekingReader(stream, record_size_limit=MAX_RECORD)
@@ -39,15 +39,15 @@ def index(file: Path) -> Census | None:
             return None
     if not (summary and summary.statistics and summary.statistics.channel_message_counts):
         return None
-    census = Census()
+    counts = MessageCounts()
     for number, count in summary.statistics.channel_message_counts.items():
         if not (channel := summary.channels.get(number)):
             return None
-        census[channel.topic, _kind(summary.schemas.get(channel.schema_id))] += count
-    return census
+        counts[channel.topic, _kind(summary.schemas.get(channel.schema_id))] += count
+    return counts
 
 
-def scan(file: Path, wanted: Container[str]) -> Iterator[Entry]:
+def scan(file: Path, wanted: Container[str]) -> Iterator[BagMessage]:
     schemas: dict[int, Schema] = {}
     channels: dict[int, tuple[Channel, str]] = {}
     with _WholeReads(FileIO(file)) as stream:
@@ -60,7 +60,7 @@ def scan(file: Path, wanted: Container[str]) -> Iterator[Entry]:
             elif isinstance(record, Message):
                 channel, kind = channels[record.channel_id]
                 ros1 = channel.message_encoding == "ros1"
-                yield Entry(channel.topic, kind, record.log_time, record.data, ros1)
+                yield BagMessage(channel.topic, kind, record.log_time, record.data, ros1)
 
 
 def _kind(schema: Schema | None) -> str:

@@ -11,14 +11,14 @@ from rosbags.typesys import Stores, get_typestore
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.encodings import decode_message
-from spino_ros.data.levels import Levels
+from spino_ros.data.intensity import IntensityRange
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 MAX_RECORD = 1 << 30  # bytes in a message or a chunk
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
-Census = Counter[tuple[str, str]]
+MessageCounts = Counter[tuple[str, str]]
 """The number of messages for each topic and type."""
 
 
@@ -28,7 +28,7 @@ def typestore() -> Any:
     return get_typestore(Stores.ROS2_HUMBLE)
 
 
-class Entry(NamedTuple):
+class BagMessage(NamedTuple):
     topic: str
     kind: str
     nanoseconds: int
@@ -47,12 +47,12 @@ class Entry(NamedTuple):
         except Exception as error:  # the generated converters raise whatever the bytes lead to
             raise self._damaged() from error
 
-    def picture(self, levels: Levels) -> np.ndarray:
+    def picture(self, intensity: IntensityRange) -> np.ndarray:
         try:
             message = typestore().deserialize_cdr(self.cdr(), self.kind)
         except (SerdeError, AssertionError) as error:
             raise self._damaged() from error
-        return decode_message(message, levels)
+        return decode_message(message, intensity)
 
     def _ros1_fields(self) -> bytes:
         """Without what follows them: RealSense's recorder adds a number to each Image."""

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from spino_ros.core.errors import SpinoError, describe
-from spino_ros.data.bags.messages import Entry
+from spino_ros.core.errors import SpinoError, describe_error
+from spino_ros.data.bags.messages import BagMessage
 from spino_ros.data.bags.writer import BagWriter
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class Recording:
     def size(self) -> int:
         return self._earlier + (self._writer.size if self._writer else 0)
 
-    def save(self, entries: Callable[[], list[Entry]], reason: str) -> Future[object]:
+    def save(self, entries: Callable[[], list[BagMessage]], reason: str) -> Future[object]:
         """Returns at once. The future is done when the frame is on the disk, or has failed."""
         return self._thread.submit(self._stopping_on_faults, lambda: self._save(entries(), reason))
 
@@ -44,7 +44,7 @@ class Recording:
         self._earlier = sum(file.stat().st_size for file in self.folder.glob("*/*.mcap"))
         self._check_room(0)
 
-    def _save(self, entries: list[Entry], reason: str) -> str:
+    def _save(self, entries: list[BagMessage], reason: str) -> str:
         self._check_room(sum(len(entry.data) for entry in entries))
         self._writer = self._writer or BagWriter(self.folder, time.strftime("%Y-%m-%d_%H-%M-%S"))
         self._writer.add(entries)
@@ -67,7 +67,9 @@ class Recording:
             try:
                 return step()
             except Exception as error:  # whatever it is, the node goes on
-                self.stopped = f"Recording has stopped after {self.saved} frames. {describe(error)}"
+                self.stopped = (
+                    f"Recording has stopped after {self.saved} frames. {describe_error(error)}"
+                )
                 log.error("%s", self.stopped)
                 if self._writer:
                     self._writer.close()

@@ -5,18 +5,18 @@ from collections.abc import Container, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from spino_ros.data.bags.messages import Census, Entry
+from spino_ros.data.bags.messages import BagMessage, MessageCounts
 
 MAGIC = b"SQLite format 3\0"
 FAULTS = (sqlite3.DatabaseError, KeyError)
 
 
-def index(file: Path) -> Census | None:
+def index(file: Path) -> MessageCounts | None:
     """There is none, but a scan that wants nothing reads no payload."""
     return None
 
 
-def scan(file: Path, wanted: Container[str]) -> Iterator[Entry]:
+def scan(file: Path, wanted: Container[str]) -> Iterator[BagMessage]:
     # A crash leaves the last messages in a log beside the file, which `immutable` would miss.
     mode = "mode=ro" if Path(f"{file.resolve()}-wal").exists() else "immutable=1"
     with closing(sqlite3.connect(f"{file.resolve().as_uri()}?{mode}", uri=True)) as database:
@@ -29,4 +29,4 @@ def scan(file: Path, wanted: Container[str]) -> Iterator[Entry]:
             if topic in wanted:
                 query = database.execute("SELECT data FROM messages WHERE id = ?", (number,))
                 payload = query.fetchone()[0]
-            yield Entry(topic, kind, nanoseconds, payload)
+            yield BagMessage(topic, kind, nanoseconds, payload)

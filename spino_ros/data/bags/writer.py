@@ -12,8 +12,8 @@ import yaml
 from mcap.writer import CompressionType, Writer
 
 from spino_ros.data.bags.mcap_file import FORMAT, LIBRARY
-from spino_ros.data.bags.messages import Entry, typestore
-from spino_ros.data.files import sync, write_file
+from spino_ros.data.bags.messages import BagMessage, typestore
+from spino_ros.system.files import sync, write_file
 
 METADATA_VERSION = 8  # Humble cannot parse the QoS of version 9
 
@@ -33,7 +33,7 @@ class BagWriter:
         self.size = 0
         """The bytes that are safely on the disk."""
 
-    def add(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Iterable[BagMessage]) -> None:
         """Returns once they are on the disk. If it raises, the bag is closed as it was before."""
         try:
             for entry in entries:

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from spino_ros.core.card import ModelCard
-from spino_ros.nets.generator import fuse
-from spino_ros.nets.network import Network, Outputs
+from spino_ros.nets.network import Network
 
 UPSAMPLING = 4
 """The points along a token that the heads learn on, and that the boundary head always reads."""
@@ -34,12 +33,13 @@ class PaperGenerator(Network):
 
     def __init__(self, card: ModelCard) -> None:
         super().__init__(card)
+        self.backbone.dino.layernorm = nn.Identity()  # it reads the tokens before the final norm
         channels, hidden = self.backbone.channels, card.architecture.widths
         semantic = PixelMlp((channels, *hidden, len(card.things)))
         boundary = PixelMlp((channels, *(2 * width for width in hidden), 1))
         self.adapter = nn.ModuleDict({"semantic": semantic, "boundary": boundary})
 
-    def forward(self, pixels: Tensor) -> Outputs:
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         image, settings = self.backbone.normalize(pixels), self.card.architecture
         maps = torch.zeros(len(self.card.things) + 1, *image.shape[2:], device=image.device)
         semantic, boundary = self.adapter.children()
@@ -47,7 +47,7 @@ class PaperGenerator(Network):
             for rows, columns in product(*(_spans(side, count) for side in image.shape[2:])):
                 part = image[..., rows, columns]
                 tile = F.interpolate(part, image.shape[2:], mode="bilinear")
-                features = self.backbone.quickly(tile)
+                features = self.backbone.compiled_forward(tile)
                 if count in settings.tiles:
                     each_pixel = math.ceil(settings.cell / count)
                     found = _shrunk(semantic(tile, features, each_pixel).softmax(1), part)
@@ -55,7 +55,7 @@ class PaperGenerator(Network):
                 if count in settings.boundary_tiles:
                     found = _shrunk(boundary(tile, features).sigmoid(), part)
                     maps[-1:, rows, columns] += found / len(settings.boundary_tiles)
-        return fuse(maps, self.embed(features)[0], self.card)
+        return maps, self.embed(features)[0]
 
 
 def _spans(length: int, count: int) -> list[slice]:

@@ -76,11 +76,12 @@ class PaperHeads(nn.Module):
 
 class PaperStudent(Student):
     adapter: PaperHeads
+    sided = False
 
     def new_adapter(self) -> nn.Module:
         if self.card.architecture.cell != 16:
             raise SpinoError("The paper's student has its tokens at stride 16: set cell to 16.")
         return PaperHeads(self.backbone, len(self.card.things))
 
-    def predict(self, image: Tensor, quickly: bool = False) -> tuple[Tensor, Tensor]:
+    def predict(self, image: Tensor, compiled_forward: bool = False) -> tuple[Tensor, Tensor]:
         return self.adapter.with_tokens(image)

@@ -3,15 +3,16 @@
 import platform
 from collections.abc import Callable
 from importlib import import_module
+from types import ModuleType
 from typing import Protocol
 
 import numpy as np
 
 from spino_ros.core.errors import SpinoError, first_line
-from spino_ros.core.hardware import devices
 from spino_ros.core.resize import Size
 from spino_ros.runtime.first_use import with_graph
 from spino_ros.runtime.model import Model
+from spino_ros.system.hardware import devices
 
 INPUT, OUTPUTS = "pixels", ("label", "instance", "confidence", "embedding")
 SUMMARIES, TAUGHT_OUTPUTS = "summaries", ("taught", "taught_confidence")
@@ -19,14 +20,8 @@ SUMMARIES, TAUGHT_OUTPUTS = "summaries", ("taught", "taught_confidence")
 Runner = Callable[[np.ndarray], dict[str, np.ndarray]]
 """From (1, h, w, 3) uint8 pixels to the outputs by name. The next call may overwrite them."""
 
-FASTEST_FIRST = (
-    "tensorrt:cuda",
-    "onnxruntime:cuda",
-    "torch:cuda",
-    "openvino:cpu",
-    "onnxruntime:cpu",
-    "torch:cpu",
-)
+ON_CUDA = "tensorrt:cuda", "onnxruntime:cuda", "torch:cuda"
+FASTEST_FIRST = *ON_CUDA, "openvino:cpu", "onnxruntime:cpu", "torch:cpu"
 NAMES = ("auto", "tensorrt", "onnxruntime", "openvino", "torch", *FASTEST_FIRST)
 
 
@@ -57,10 +52,10 @@ def candidates(name: str, model: Model) -> list[str]:
     return [n for n in usable if n.startswith("torch") or not generator]
 
 
-def open_backend(name: str, model: Model, export: bool = True) -> Backend:
-    """`name` is a runtime, perhaps with `:cuda` or `:cpu`. Without, it takes its best device.
+def start_runtime(name: str) -> tuple[ModuleType, str]:
+    """Imports a runtime and starts its device, so that a driver that is too old shows here.
 
-    Opening starts the device, so a driver that is too old shows here.
+    `name` may end in `:cuda` or `:cpu`. Without, the runtime takes its best device.
     """
     runtime, _, device = name.partition(":")
     try:
@@ -72,6 +67,9 @@ def open_backend(name: str, model: Model, export: bool = True) -> Backend:
             f"{runtime} cannot be imported ({first_line(error)}): "
             f"install spino_ros's `{extra}` extra."
         ) from error
-    model = with_graph(model) if export and runtime != "torch" else model
-    backend: Backend = module.Backend(model, device)
-    return backend
+    return module, module.start(device)
+
+
+def open_backend(name: str, model: Model) -> Backend:
+    module, device = start_runtime(name)
+    return module.Backend(model if name.startswith("torch") else with_graph(model), device)

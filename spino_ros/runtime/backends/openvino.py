@@ -5,24 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from spino_ros.core.hardware import precisions
-from spino_ros.core.process import import_openvino
 from spino_ros.core.resize import Size, resize_image
-from spino_ros.core.scene import draw_scene
-from spino_ros.data.files import digest
+from spino_ros.core.synthetic_frame import synthetic_frame
 from spino_ros.runtime.backends import INPUT, SUMMARIES, Runner, outputs_of
+from spino_ros.runtime.backends.engines import EngineKey, cached_engine
+from spino_ros.runtime.backends.int8 import SAMPLE_SIZE, quantized
 from spino_ros.runtime.cache import cache_folder, code_digest
-from spino_ros.runtime.engines import EngineKey, cached_engine
-from spino_ros.runtime.int8 import SAMPLE_SIZE, quantized
 from spino_ros.runtime.model import Model
+from spino_ros.system.files import digest
+from spino_ros.system.hardware import precisions
+from spino_ros.system.process import import_openvino
 
 ov = import_openvino()
-CODE = "runtime/backends/openvino.py", "runtime/int8.py", "core/scene.py"
+CODE = "runtime/backends/openvino.py", "runtime/backends/int8.py", "core/synthetic_frame.py"
+
+
+def start(device: str) -> str:
+    return "cpu"
 
 
 class Backend:
     def __init__(self, model: Model, device: str) -> None:
-        self.model, self.device, self._core = model, "cpu", ov.Core()
+        self.model, self.device, self._core = model, device, ov.Core()
         can = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.precisions = (*precisions("cpu"), "int8")
         self._processor = f"{self._core.get_property('CPU', 'FULL_DEVICE_NAME')} {can}"
@@ -37,7 +41,7 @@ class Backend:
     def _build(self, size: Size, precision: str) -> bytes:
         graph = self._read()
         if precision == "int8":
-            graph = quantized(graph, resize_image(draw_scene(), SAMPLE_SIZE)[None])
+            graph = quantized(graph, resize_image(synthetic_frame(), SAMPLE_SIZE)[None])
         elif precision == "bf16":
             _halve_weights(graph)
         graph.reshape([1, *size, 3])

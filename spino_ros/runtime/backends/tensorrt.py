@@ -12,12 +12,12 @@ import tensorrt as trt
 from cuda.bindings import runtime as cuda
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.hardware import precisions
 from spino_ros.core.resize import Size
 from spino_ros.runtime.backends import INPUT, OUTPUTS, SUMMARIES, TAUGHT_OUTPUTS, Runner, outputs_of
+from spino_ros.runtime.backends.engines import EngineKey, build_engine, cached_engine, logger_of
 from spino_ros.runtime.cache import cache_folder
-from spino_ros.runtime.engines import EngineKey, build_engine, cached_engine, logger_of
 from spino_ros.runtime.model import ENGINES, GRAPHS, Model
+from spino_ros.system.hardware import precisions
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +34,14 @@ def checked(result: tuple[Any, ...]) -> Any:
     return result[-1]
 
 
+def start(device: str) -> str:
+    checked(cuda.cudaGetDevice())
+    return "cuda"
+
+
 class Backend:
     def __init__(self, model: Model, device: str) -> None:
-        self.model, self.device, self.precisions = model, "cuda", precisions("cuda")
+        self.model, self.device, self.precisions = model, device, precisions(device)
         gpu = checked(cuda.cudaGetDeviceProperties(checked(cuda.cudaGetDevice())))
         self._gpu = f"{gpu.name!r} {gpu.major}.{gpu.minor}"
         self._runtime = trt.Runtime(logger_of(trt))

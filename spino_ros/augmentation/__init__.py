@@ -1,0 +1,1 @@
+"""Random changes to labelled frames, for training and teaching."""

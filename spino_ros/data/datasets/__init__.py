@@ -1,0 +1,1 @@
+"""The COCO panoptic folder, for truth, pseudo-labels and predictions alike."""

@@ -1,0 +1,1 @@
+"""`spino doctor` and `spino benchmark`."""

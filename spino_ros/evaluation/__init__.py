@@ -1,0 +1,1 @@
+"""Scores: the metrics, `spino evaluate`, and the report of `spino learn`."""

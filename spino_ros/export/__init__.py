@@ -1,0 +1,1 @@
+"""`spino export`: ONNX graphs and TensorRT engines."""

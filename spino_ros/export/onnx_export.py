@@ -1,0 +1,80 @@
+"""`spino export`: what a robot needs to run a student without torch."""
+
+import copy
+import logging
+import warnings
+from pathlib import Path
+from typing import cast
+
+import onnx_ir
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+from spino_ros.core.errors import SpinoError
+from spino_ros.nets.student import Student
+from spino_ros.nets.weights import load_network
+from spino_ros.runtime.backends import INPUT, OUTPUTS, SUMMARIES, TAUGHT_OUTPUTS
+from spino_ros.runtime.backends.torch import eager
+from spino_ros.runtime.first_use import cached_copy
+from spino_ros.runtime.model import GRAPHS, Model
+from spino_ros.runtime.probe import write_probe
+from spino_ros.system.files import atomic
+
+log = logging.getLogger(__name__)
+
+OPSET = 18  # the newest that TensorRT 10.3 reads rightly
+
+
+def export(name: str | Path, output: Path | None = None) -> Model:
+    """Adds the ONNX graphs and their probe to the model's folder, or to a copy in `output`.
+
+    A bundled model is never written to: its copy goes into the user's cache.
+    """
+    model = Model.open(name)
+    if model.card.kind != "student":
+        raise SpinoError(f"{name} is a generator, which has no graph: `spino train` a student.")
+    student = cast(Student, load_network(model.card, model.weights))
+    model = model.copy_to(output or (cached_copy(model) if model.bundled else model.folder))
+    log.info("Exporting the graphs into %s", model.folder)
+    student.freeze(torch.device("cpu"), torch.float32)
+    write_graph(student, model.folder / GRAPHS["fp32"])
+    half = copy.deepcopy(student)
+    half.freeze(torch.device("cpu"), torch.float16)
+    write_graph(half, model.folder / GRAPHS["fp16"])
+    write_probe(model, eager(student))
+    return model
+
+
+def write_graph(student: Student, path: Path) -> None:
+    """`student` is frozen, on the CPU, in the precision that the graph is to have."""
+    cell = student.card.architecture.cell
+    rows, columns = (torch.export.Dim(name, min=2, max=1024) for name in ("rows", "columns"))
+    example = torch.zeros(1, 3 * cell, 5 * cell, 3, dtype=torch.uint8)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the exporter's remarks on its own internals
+        program = torch.onnx.export(
+            student,
+            (example, student.no_summaries()),
+            input_names=[INPUT, SUMMARIES],
+            output_names=[*OUTPUTS, *TAUGHT_OUTPUTS],
+            opset_version=OPSET,
+            dynamic_shapes=({1: cell * rows, 2: cell * columns}, None),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
+    _measure_after_cast(program.model.graph)
+    with atomic(path) as draft:
+        program.save(draft, external_data=False)
+
+
+def _measure_after_cast(graph: onnx_ir.Graph) -> None:
+    """TensorRT lets nothing but a cast read uint8, so the input's shape is taken from the cast."""
+    readers = graph.inputs[0].consumers()
+    (cast,) = (node for node in readers if node.op_type == "Cast")
+    for node in readers:
+        if node is not cast:
+            node.replace_input_with(0, cast.outputs[0])
+    graph.sort()

@@ -1,0 +1,1 @@
+"""Getting labels: `spino select`, pre-filled labels, and `spino import`."""

@@ -1,0 +1,169 @@
+"""CVAT: its XML for images and for videos, and its folders of masks."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import numpy as np
+
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.frame import Sample
+from spino_ros.core.labels import LabelSpace
+from spino_ros.core.resize import Size
+from spino_ros.data.encodings import MAX_PIXELS
+from spino_ros.labelling.class_list import ClassSpec, from_hex, to_hex
+from spino_ros.labelling.formats import geometry
+from spino_ros.labelling.formats.folder import Folder, read_values
+from spino_ros.labelling.formats.shapes import (
+    AnnotationFile,
+    ImageAnnotation,
+    Patch,
+    Shape,
+    drawn,
+    patches,
+)
+from spino_ros.system.documents import read_text
+
+LABEL_MAP = "labelmap.txt"
+BY_MACHINE = "auto", "file"  # a shape's `label_file`, until someone edits it
+PREFILL_LAYER = -1  # below 0, which is CVAT's usual one
+
+Fields = dict[str, str]
+
+
+def read(root: Element, file: Path) -> AnnotationFile | None:
+    if root.tag != "annotations":
+        return None
+    annotations = [
+        ImageAnnotation(
+            f"{image.get('subset', '')}/{image.attrib['name']}".lstrip("/"),
+            (int(image.attrib["height"]), int(image.attrib["width"])),
+            partial(_shapes, [(shape.tag, shape.attrib) for shape in image]),
+            prefilled=len(image) > 0 and all(map(_is_prefilled, image)),
+        )
+        for image in root.findall("image")
+    ]
+    tracked, tasks = defaultdict(list), dict[tuple[str, int], str | None]()
+    for track in root.findall("track"):
+        for shape in track:
+            if shape.get("outside") != "1":
+                fields = track.attrib | shape.attrib
+                key = fields.get("subset", ""), int(fields["frame"])  # each subset counts from 0
+                if tasks.setdefault(key, task := fields.get("task_id")) != task:
+                    raise SpinoError(
+                        f"The tasks {tasks[key]} and {task} in {file} both have a frame {key[1]}: "
+                        "export each task alone."
+                    )
+                tracked[key].append((shape.tag, fields))
+    for (subset, frame), shapes in sorted(tracked.items()):
+        name = f"{subset}/frame_{frame:06d}.png".lstrip("/")
+        annotations.append(ImageAnnotation(name, None, partial(_shapes, shapes)))
+    classes = [
+        ClassSpec(label.findtext("name", ""), color=from_hex(label.findtext("color", "")))
+        for label in root.findall("meta/*/labels/label")
+    ]
+    return AnnotationFile("CVAT", file, annotations, classes)
+
+
+def _is_prefilled(shape: Element) -> bool:
+    return shape.get("source") in BY_MACHINE and shape.get("z_order") == str(PREFILL_LAYER)
+
+
+def _shapes(shapes: list[tuple[str, Fields]], size: Size) -> Iterator[Shape | str]:
+    for kind, fields in shapes:
+        label, group = fields.get("label", "").strip() or None, int(fields.get("group_id", 0))
+        layer = 2 * int(fields.get("z_order", 0)) + (fields.get("source") not in BY_MACHINE)
+        yield from drawn(kind, label, _patch(kind, fields, size), group=group or None, layer=layer)
+
+
+def _patch(kind: str, fields: Fields, size: Size) -> Patch | None:
+    def numbers(*keys: str) -> list[float]:
+        return [float(fields[key]) for key in keys]
+
+    if kind == "mask":
+        top, left, height, width = map(int, numbers("top", "left", "height", "width"))
+        if height * width > MAX_PIXELS:
+            raise ValueError("a mask is larger than any picture")
+        runs = [int(run) for run in fields["rle"].split(",")]
+        return Patch(top, left, geometry.from_runs(runs, (height, width)))
+    if kind == "polygon":
+        return geometry.polygon([*map(float, fields["points"].replace(";", ",").split(","))], size)
+    if kind == "box":
+        outline = geometry.rectangle(numbers("xtl", "ytl"), numbers("xbr", "ybr"))
+    elif kind == "ellipse":
+        outline = geometry.ellipse(numbers("cx", "cy"), numbers("rx", "ry"))
+    else:
+        return None
+    degrees = float(fields.get("rotation", 0))
+    return geometry.polygon(geometry.turned(outline, degrees, outline.mean(0)), size)
+
+
+def read_masks(label_map: Path, folder: Folder) -> AnnotationFile:
+    """`Segmentation mask 1.1`: a picture of classes, and perhaps one of objects, for each frame."""
+    classes = []
+    for line in map(str.strip, read_text(label_map).splitlines()):
+        if line and not line.startswith("#"):
+            name, color, *_ = line.rsplit(":", 3)
+            red, green, blue = map(int, color.split(","))
+            classes.append(ClassSpec(name, color=(red, green, blue)))
+    files, annotations = set(folder.files), []
+    for mask in folder.files:
+        if mask.is_relative_to(by_class := label_map.with_name("SegmentationClass")):
+            path = mask.relative_to(by_class)
+            masks = tuple({mask, label_map.with_name("SegmentationObject") / path} & files)
+            objects = next((other for other in masks if other != mask), None)
+            shapes = partial(_from_masks, mask, objects, classes)
+            annotations.append(ImageAnnotation(path.as_posix(), None, shapes, masks=masks))
+    return AnnotationFile("CVAT masks", label_map, annotations, classes)
+
+
+def _from_masks(
+    mask: Path, objects: Path | None, classes: list[ClassSpec], size: Size
+) -> Iterator[Shape]:
+    names = defaultdict(list)
+    for spec in classes:
+        names[int(np.dot(spec.color or 0, [1, 1 << 8, 1 << 16]))].append(spec.name)
+    numbers = read_values(objects, size, colors=True) if objects else 0
+    for value, patch in patches(read_values(mask, size, colors=True).astype(int) | numbers << 24):
+        if (color := value & 0xFFFFFF) not in names:
+            raise ValueError(f"{mask.name} has a colour that it does not list")
+        if len(set(names[color])) > 1:
+            raise SpinoError(
+                f"{' and '.join(names[color])} have one colour in {mask.name}: "
+                "give each label its own in CVAT, or export as CVAT for images."
+            )
+        if names[color] != ["background"]:
+            yield Shape(names[color][0], patch, crowd=not objects)
+
+
+def prefill(samples: Iterable[Sample], labels: LabelSpace) -> bytes:
+    """In the format `CVAT 1.1`."""
+    root = Element("annotations")
+    SubElement(root, "version").text = "1.1"
+    for number, sample in enumerate(samples):
+        (height, width), name = sample.frame.size, f"{sample.frame.name}.png"
+        image = _child(root, "image", id=number, name=name, width=width, height=height)
+        for value, (top, left, mask) in patches(sample.panoptic.id_map()):
+            if value:
+                name = labels[sample.panoptic.segments[value - 1].label].name
+                box = {"left": left, "top": top, "width": mask.shape[1], "height": mask.shape[0]}
+                fields = {"source": "auto", "occluded": 0, "z_order": PREFILL_LAYER, **box}
+                runs = ", ".join(map(str, geometry.to_runs(mask)))
+                _child(image, "mask", label=name, **fields, rle=runs)
+    indent(root)
+    return tostring(root, "utf-8", xml_declaration=True)
+
+
+def label_list(labels: LabelSpace) -> str:
+    """For the `Raw` tab of a new task."""
+    fields = {"type": "any", "attributes": []}
+    return json.dumps(
+        [{"name": c.name, "color": to_hex(c.color), **fields} for c in labels.classes]
+    )
+
+
+def _child(parent: Element, tag: str, **fields: object) -> Element:
+    return SubElement(parent, tag, {key: str(value) for key, value in fields.items()})

@@ -1,0 +1,1 @@
+"""`spino select`: choosing the frames to label."""

@@ -1,0 +1,83 @@
+"""`spino select`: the frames most worth labelling, ready for a labelling tool."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from spino_ros.core.drawing import colorize, contact_sheet, overlay
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.frame import Frame
+from spino_ros.core.resize import resize_image, token_grid
+from spino_ros.data.images import write_image
+from spino_ros.data.sampling import sample_sharpest
+from spino_ros.data.sources import Source, as_source
+from spino_ros.labelling.importing.importer import open_labels
+from spino_ros.labelling.prefill import write_prefill
+from spino_ros.labelling.selection.coverage import cover
+from spino_ros.labelling.selection.patch_encoder import PatchEncoder
+from spino_ros.recipe import Recipe
+from spino_ros.runtime.segmenter import Segmenter
+from spino_ros.system.files import require_empty
+from spino_ros.system.progress import progress
+
+log = logging.getLogger(__name__)
+
+CANDIDATES, TILE = 400, 640 * 480  # frames; and the pixels of one on the contact sheet
+ALL_TOKENS, MAX_TOKENS = 300_000, 1500  # for all candidates together, and for one
+SURE_NEED = 0.1  # the weight of a patch that the model is sure of, where the least sure has 1.1
+
+
+def select(
+    sources: Source | Sequence[Path],
+    output: Path,
+    count: int = 10,
+    model: str | Path | None = None,
+    labels: Sequence[Path] = (),
+    recipe: Recipe | None = None,
+) -> list[str]:
+    """Writes `count` frames to `output`, and gives their names, the most useful first.
+
+    They add to what the `labels` so far show, and are those that `model` is unsure of.
+    """
+    recipe, source = recipe or Recipe(), as_source(sources)
+    require_empty(output)
+    segmenter = Segmenter.load(model) if model else None
+    rounds = [open_labels(path, segmenter.labels if segmenter else None) for path in labels]
+    frames = progress(source, "Reading the frames", source.count())
+    done = (sample.frame for dataset in rounds for sample in dataset)
+    if not (names := sample_sharpest(frames, max(CANDIDATES, count), done)):
+        raise SpinoError("The source has no frame that is not labelled yet: give more frames.")
+    if len(names) < count:
+        log.warning("Only %d frames are clear and differ from each other.", len(names))
+
+    tokens = min(MAX_TOKENS, ALL_TOKENS // len(names), recipe.generator.tokens)
+    encode = PatchEncoder(recipe.generator.architecture, tokens)
+    candidates, needs = [], []
+    for frame in progress(source.frames(set(names)), "Comparing the frames", len(names)):
+        candidates.append(encode(frame))
+        if segmenter:
+            confidence = resize_image(segmenter(frame.rgb).confidence(), encode.grid(frame))
+            needs.append(torch.from_numpy(SURE_NEED + 1 - confidence.ravel() / np.float32(255)))
+    known = (encode(sample.frame) for dataset in rounds for sample in dataset)
+    chosen = [names[index] for index in cover(candidates, count, known, needs, recipe.seed)]
+    _write(output, source.frames(chosen), chosen, segmenter)
+    return chosen
+
+
+def _write(
+    output: Path, frames: Iterable[Frame], order: list[str], segmenter: Segmenter | None
+) -> None:
+    """As PNG, which every tool shows the same way up. One whole frame is in memory at a time."""
+    tiles, found = {}, {}
+    for frame in frames:
+        write_image(output / "images" / f"{frame.name}.png", rgb := frame.rgb)
+        if segmenter:
+            found[frame.name] = segmenter(rgb)
+            rgb = overlay(rgb, colorize(found[frame.name], segmenter.labels))
+        tiles[frame.name] = Frame(resize_image(rgb, token_grid(frame.size, TILE)), frame.name)
+    if segmenter:
+        write_prefill(output, {name: found[name] for name in order}, segmenter.labels)
+    write_image(output / "contact_sheet.jpg", contact_sheet([tiles[name] for name in order]))

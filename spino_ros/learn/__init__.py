@@ -1,1 +1,0 @@
-"""The steps that need torch: fitting, training and export."""

@@ -1,0 +1,1 @@
+"""The perception node: its lifecycle, cameras, worker, parameters and health."""

@@ -1,0 +1,167 @@
+"""One camera: its inputs, its newest frame, and its outputs."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from threading import RLock
+from typing import Any
+
+import numpy as np
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+from spino_ros.core.errors import describe_error
+from spino_ros.core.labels import LabelSpace
+from spino_ros.core.resize import Size
+from spino_ros.data.encodings import decode_message
+from spino_ros.data.intensity import IntensityRange
+from spino_ros.data.topics import COMPRESSED, is_rectified, sibling
+from spino_ros.ros.messages import seconds_of
+from spino_ros.ros.node.frame_statistics import FrameStatistics
+from spino_ros.ros.node.subscription import AdaptiveSubscription
+from spino_ros.ros.outputs.points import Points
+from spino_ros.ros.outputs.topics import Outputs, Result
+from spino_ros.scene.tracking import Tracker
+
+log = logging.getLogger(__name__)
+
+MAX_WARNINGS = 100  # different ones in the log, so that a raving driver cannot fill the disk
+
+
+@dataclass(frozen=True)
+class ReceivedFrame:
+    message: Any
+    time: float
+    topic: str
+    info: CameraInfo | None
+
+
+class Camera:
+    """The executor's thread receives, and the worker's takes, decodes and publishes."""
+
+    def __init__(
+        self,
+        node: Node,
+        name: str,
+        topic: str,
+        depth_topic: str,
+        mask: np.ndarray | None,
+        wake: Callable[[], None],
+    ) -> None:
+        self.name, self.topic, self.mask, self._depth_topic = name, topic, mask, depth_topic
+        self.statistics = FrameStatistics()
+        self.size: Size | None = None
+        """Of the last frame that was answered."""
+        self.latest: ReceivedFrame | None = None
+        self.outputs = Outputs(node, name, with_points=bool(depth_topic))
+        self.images = AdaptiveSubscription(node, [Image, CompressedImage], self._receive)
+        self._infos = AdaptiveSubscription(node, [CameraInfo], self._receive_info)
+        self._depths = AdaptiveSubscription(node, [Image], self._receive_depth, depth=5)
+        self._points = Points(self.outputs.publishers["points"]) if depth_topic else None
+        self._wake, self.tracker, self._active = wake, Tracker(), False
+        self._newest: deque[ReceivedFrame] = deque(maxlen=1)
+        self.info: CameraInfo | None = None
+        self._labels: LabelSpace | None = None
+        self._said: set[str] = set()
+        self._intensity = IntensityRange()
+        self._publishing = RLock()
+
+    def follow(self) -> None:
+        """Starts the subscriptions, or keeps them fitted to the publishers."""
+        if not self._active:
+            self._active, self.statistics.since = True, time.monotonic()
+        if self.topic:
+            self.images.follow(self.topic, self.topic + COMPRESSED)
+            self._infos.follow(sibling(self.topic, "camera_info"))
+        if self._points:
+            self._depths.follow(self._depth_topic)
+            self._pair(lambda points: None)
+
+    def pause(self) -> None:
+        """Once this returns, nothing more is published."""
+        with self._publishing:
+            self._active, self.latest = False, None
+            for subscription in (self.images, self._infos, self._depths):
+                subscription.stop()
+            self._newest.clear()
+            if self._points:
+                self._points.clear()
+
+    def take(self) -> ReceivedFrame | None:
+        with suppress(IndexError):
+            return self._newest.pop()
+        return None
+
+    def decode(self, received: ReceivedFrame) -> np.ndarray | None:
+        """The picture, or None for a bad frame."""
+        with self._catching():
+            return decode_message(received.message, self._intensity)
+        self.statistics.bad += 1
+        return None
+
+    def announce(self, labels: LabelSpace) -> None:
+        with self._publishing:
+            if self._active and labels is not self._labels:
+                self._labels = labels
+                self.tracker.reset()
+                self.outputs.announce(labels)
+
+    @contextmanager
+    def answering(self) -> Iterator[bool]:
+        """Gives whether the camera is active, and keeps it so until the block ends."""
+        with self._publishing, self._catching():
+            yield self._active
+
+    def publish_images(self, result: Result) -> None:
+        self.size = result.panoptic.size
+        for fault in (*result.panoptic.faults, *self.outputs.faults(result)):
+            self.warn(fault)
+        self.outputs.publish(result)
+
+    def publish_points(self, result: Result) -> None:
+        """As soon as the frame's depth is there."""
+        self._pair(lambda points: points.add_result(result))
+
+    def _receive(self, message: Any) -> None:
+        now, stamp = time.monotonic(), seconds_of(message)
+        self.statistics.received += 1
+        self.statistics.dropped += len(self._newest)
+        self.statistics.arrivals.append((now, stamp, len(message.data)))
+        self.latest = ReceivedFrame(message, now, self.images.topic or self.topic, self.info)
+        self._newest.append(self.latest)
+        self._wake()
+        if not stamp or not message.header.frame_id:
+            self.log_once("Frames have no stamp or no frame_id: TF and RViz's 3D view need both.")
+
+    def _receive_info(self, info: CameraInfo) -> None:
+        self.info = info
+
+    def _receive_depth(self, depth: Image) -> None:
+        self._pair(lambda points: points.add_depth(depth))
+
+    def _pair(self, add: Callable[[Points], None]) -> None:
+        if self._points:
+            with self._publishing, self._catching():
+                add(self._points)
+                self._points.publish_paired(rectified=is_rectified(self.topic))
+
+    @contextmanager
+    def _catching(self) -> Iterator[None]:
+        """Whatever one frame brings about, the next one gets its turn."""
+        try:
+            yield
+        except Exception as error:
+            self.warn(describe_error(error))
+
+    def warn(self, text: str) -> None:
+        """In the log once, and on /diagnostics for as long as it recurs."""
+        self.statistics.warn(text)
+        self.log_once(text)
+
+    def log_once(self, text: str) -> None:
+        if text not in self._said and len(self._said) < MAX_WARNINGS:
+            self._said.add(text)
+            log.warning("%s", f"{self.name}: {text}" if self.name else text)

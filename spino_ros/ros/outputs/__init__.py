@@ -1,0 +1,1 @@
+"""The topics that the node publishes for each frame."""

@@ -1,0 +1,1 @@
+"""The demo, the source player, and the launch file's logic."""

@@ -1,0 +1,25 @@
+"""Frames that show nothing: black, white, noise, or the inside of a lens cap."""
+
+import cv2
+import numpy as np
+
+from spino_ros.core.resize import resize_image
+
+SIDE, CELL = 128, 4  # of the picture that is judged, and of the cells in it, in pixels
+MIN_DETAIL = 3.0  # levels
+NOISE_PEAK = 1.7  # times the median step between pixels: more than noise gives any cell
+
+
+def is_blind(rgb: np.ndarray) -> bool:
+    """Whether no cell stands out from those around it by more than noise would make it.
+
+    Smooth shading, such as a vignette or stray light, is no detail.
+    """
+    rows, columns = (min(SIDE, side) // CELL for side in rgb.shape[:2])
+    if min(rows, columns) < 3:
+        return True
+    small = resize_image(rgb, (CELL * rows, CELL * columns)).astype(np.float32)
+    noise = max(np.median(np.abs(np.diff(small, axis=axis))[::3, ::3]) for axis in (0, 1))
+    cells = cv2.resize(small, (columns, rows), interpolation=cv2.INTER_AREA)
+    detail = np.abs(cells - cv2.blur(cells, (3, 3)))[1:-1, 1:-1].max()
+    return bool(detail < max(MIN_DETAIL, NOISE_PEAK * noise))

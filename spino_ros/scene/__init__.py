@@ -1,0 +1,1 @@
+"""What follows from segmented frames: tracks, 3D points and novelty."""

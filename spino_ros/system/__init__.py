@@ -1,0 +1,1 @@
+"""Files, processes, hardware, progress and ranks: nothing here knows of images."""

@@ -1,0 +1,1 @@
+"""`spino teach`: new classes from a few masks, and the episodes that prepare for it."""

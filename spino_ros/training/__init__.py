@@ -1,0 +1,1 @@
+"""`spino learn` and its steps, `fit` and `train`."""

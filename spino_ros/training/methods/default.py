@@ -1,0 +1,101 @@
+"""How we train by default: the views, targets and losses of both networks, and what they cost."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from numpy.random import Generator as Rng
+
+from spino_ros.augmentation.augmenter import Augmenter
+from spino_ros.augmentation.copy_paste import Cutouts
+from spino_ros.augmentation.photometric import log_uniform
+from spino_ros.core.card import ModelCard
+from spino_ros.core.frame import Sample
+from spino_ros.core.resize import Size
+from spino_ros.nets.generator import WINDOW
+from spino_ros.nets.network import Network
+from spino_ros.recipe import Schedule
+from spino_ros.system.distributed import RANK, RANKS
+from spino_ros.training.loop import TrainingTask
+from spino_ros.training.methods.losses import generator_loss
+from spino_ros.training.methods.losses import student_loss as student_loss
+from spino_ros.training.methods.targets import boundary_targets, centre_targets, targets_at_stride
+from spino_ros.training.plan import Plan
+from spino_ros.training.views import SampleTransform, View, ViewStream
+
+FOLDS, FOLD_SHARE = 3, 0.25  # of cross-validation; and a fold's share of the steps and views
+LINEAR_BALANCE = 0.5
+STUDENT_VIEWS: dict[tuple[Size | None, float], float] = {
+    (None, 1): 0.55,
+    (None, 0.5): 0.08,
+    (None, 2): 0.1,
+    ((9, 16), 1): 0.11,
+    ((3, 4), 1): 0.12,
+    ((4, 3), 1): 0.04,
+}
+"""Shares of the steps, by shape and multiple of the token budget. None is the user's camera."""
+STUDENT_ZOOMS = {(0.9, 1.35): 0.72, (1.35, 2): 0.14, (2, 5): 0.14}
+"""Shares of the views, by multiple of the scale at which the frame just fills the view."""
+# Measured costs, in the time that the backbone takes for one token. SAM's is for a frame.
+GENERATOR_STEP_COST, STUDENT_STEP_COST, INFERENCE_COST, SAM_COST = 0.42, 0.8, 1.5, 15_000
+
+
+def generator_tasks(network: Network, plan: Plan) -> list[TrainingTask]:
+    stage = plan.recipe.generator
+    views = window_views(network, plan, plan.samples, stage.views // RANKS, plan.recipe.seed, 0.2)
+    return [generator_task("generator", network, plan, stage, [views])]
+
+
+def window_views(
+    network: Network, plan: Plan, samples: Sequence[Sample], count: int, seed: int, kept: float
+) -> ViewStream:
+    """Views of one window's size, into which only these samples' cutouts are pasted."""
+    stage, statistics = plan.recipe.generator, plan.statistics
+    cutouts = Cutouts(samples, statistics.shares, close_ups=0.12)
+    augment = Augmenter(stage.augment, partial(_generator_zoom, network.card), cutouts)
+    targets = partial(targets_at_stride, statistics.weights(stage.balance), boundary_targets)
+    size = (WINDOW * stage.architecture.cell, WINDOW * stage.architecture.cell)
+    transform = SampleTransform(network.backbone, augment, targets)
+    return ViewStream(samples, transform, size, count, [seed, RANK], kept)
+
+
+def generator_task(
+    title: str, network: Network, plan: Plan, schedule: Schedule, streams: Sequence[ViewStream]
+) -> TrainingTask:
+    def draw(step: int, slot: int, rng: Rng) -> View:
+        return streams[slot % len(streams)].draw(step / schedule.steps, rng)
+
+    loss = partial(generator_loss, torch.tensor(plan.statistics.weights(LINEAR_BALANCE)).float())
+    return TrainingTask(title, network.adapter, schedule, draw, loss)
+
+
+def student_transform(network: Network, plan: Plan) -> SampleTransform:
+    stage, statistics = plan.recipe.student, plan.statistics
+    cutouts = Cutouts(plan.samples, statistics.shares, close_ups=0.2)
+    targets = partial(targets_at_stride, statistics.weights(stage.balance), centre_targets)
+    augment = Augmenter(stage.augment, _student_zoom, cutouts)
+    return SampleTransform(network.backbone, augment, targets)
+
+
+def generator_cost(plan: Plan, frames: int) -> float:
+    """Of fitting, cross-validation and pseudo-labelling."""
+    stage, shape = plan.recipe.generator, plan.generator.architecture
+    steps = GENERATOR_STEP_COST * stage.steps * stage.batch * (1 + FOLDS * FOLD_SHARE)
+    frame = INFERENCE_COST * stage.tokens * sum(scale**2 for scale in shape.scales)
+    frame += SAM_COST * bool(shape.outliner)
+    return WINDOW**2 * (stage.views * (1 + FOLD_SHARE) + steps) + frame * (frames + len(plan.truth))
+
+
+def student_step_cost(plan: Plan) -> float:
+    return STUDENT_STEP_COST * plan.recipe.window
+
+
+def _generator_zoom(card: ModelCard, frame: Size, view: Size, rng: Rng) -> float:
+    """Covers the scales that the generator will look at, and a little more."""
+    scales, finest = card.architecture.scales, card.input_size(frame)[0] / frame[0]
+    return finest * log_uniform(rng, 0.9 * min(scales), 1.3 * max(scales))
+
+
+def _student_zoom(frame: Size, view: Size, rng: Rng) -> float:
+    low, high = rng.choice(list(STUDENT_ZOOMS), p=list(STUDENT_ZOOMS.values()))
+    return max(view[0] / frame[0], view[1] / frame[1]) * log_uniform(rng, low, high)

@@ -1,0 +1,91 @@
+"""What a recipe comes to for one set of labels. It is decided once, and every step reads it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from spino_ros.core.card import Kind, ModelCard
+from spino_ros.core.errors import SpinoError
+from spino_ros.core.frame import Sample
+from spino_ros.data.datasets.background import explain, has_background
+from spino_ros.data.datasets.dataset import Dataset
+from spino_ros.labelling.importing.importer import open_labels
+from spino_ros.nets.sam import load_sam
+from spino_ros.recipe import SAM, Recipe
+from spino_ros.system.files import digest
+from spino_ros.training.class_statistics import ClassStatistics
+
+log = logging.getLogger(__name__)
+
+HELD_PIXELS = 1e8  # of labelled frames in memory. Past that, each view decodes its frame anew
+
+
+class Plan:
+    def __init__(self, labels: Path | Dataset, recipe: Recipe | None = None) -> None:
+        self.recipe, self.truth = recipe or Recipe(), open_labels(labels)
+        self.background = has_background(self.truth, self.recipe.unlabelled)
+        log.info("%s", explain(self.background))
+        samples = self.for_training(self.truth)
+        few = len(samples) * samples[0].panoptic.ids.size <= HELD_PIXELS
+        self.samples = list(samples) if few else samples
+        self.statistics = ClassStatistics(self.samples, len(self.truth.labels) + self.background)
+
+    def for_training(self, dataset: Dataset) -> Sequence[Sample]:
+        return _WithBackground(dataset) if self.background else dataset
+
+    @cached_property
+    def generator(self) -> ModelCard:
+        """It names SAM only if that will run: there are things, and it can be had."""
+        card, name = self._card("generator"), self.recipe.generator.architecture.outliner
+        runs = name and any(card.things) and _available(name)
+        return (
+            card if runs else replace(card, architecture=replace(card.architecture, outliner=None))
+        )
+
+    @cached_property
+    def student(self) -> ModelCard:
+        return self._card("student", "decoder", "window", "mixed_batches")
+
+    @cached_property
+    def generator_job(self) -> str:
+        """The same whether or not SAM can be had, so that a run resumes either way."""
+        return digest(self.truth.fingerprint(), self._card("generator"))
+
+    def _card(self, kind: Kind, *shared: str) -> ModelCard:
+        settings: dict[str, Any] = asdict(self.recipe)
+        recipe = settings[kind] | {key: settings[key] for key in ("seed", *shared)}
+        fields = {key: recipe.pop(key) for key in ("tokens", "architecture", "thresholds")}
+        fields |= {"areas": self.statistics.areas, "thicknesses": self.statistics.thicknesses}
+        fields["shares"] = tuple(self.statistics.shares.round(4).tolist())
+        return ModelCard(
+            kind, self.truth.labels, recipe=recipe, background=self.background, **fields
+        )
+
+
+class _WithBackground(Sequence[Sample]):
+    """The samples, with their unlabelled pixels as one more class."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def __getitem__(self, index: int) -> Sample:  # type: ignore[override]
+        sample = self._dataset[index]
+        return Sample(sample.frame, sample.panoptic.filled(len(self._dataset.labels)))
+
+
+def _available(sam: str) -> bool:
+    """The default may be missing, so that an offline machine can learn with the backbone alone."""
+    try:
+        load_sam(sam)
+    except SpinoError:
+        if sam != SAM:
+            raise
+        log.warning("%s cannot be downloaded, so more things will be merged or missed.", sam)
+        return False
+    return True
