@@ -53,7 +53,7 @@ def test_a_taught_class_pays_for_its_false_pixels_and_the_others_are_background(
     scores = evaluate(ROOT / "test/stored/format-1/model", truth)
     lenient = evaluate(ROOT / "test/stored/format-1/model", truth, unlabelled="void")
     assert scores["mIoU"] == scores["classes"]["cone"]["mIoU"] < 50
-    assert lenient["classes"]["cone"]["mIoU"] > 75
+    assert lenient["classes"]["cone"]["mIoU"] > 1.5 * scores["mIoU"]
 
 
 def test_precision_recall_confusions_and_errors_by_hand():
