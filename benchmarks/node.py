@@ -19,7 +19,9 @@ from spino_ros.core.resize import resize_image
 from spino_ros.data.footage import street_frames
 from spino_ros.ros.messages import image_message
 from spino_ros.ros.node.camera import Camera
+from spino_ros.ros.node.loader import Loader
 from spino_ros.ros.node.settings import Settings
+from spino_ros.ros.node.worker import Worker
 from spino_ros.ros.outputs.topics import TOPICS
 from spino_ros.ros.tools.demo import running_node
 from spino_ros.system.process import reuse_memory
@@ -42,6 +44,7 @@ def first_answer(node, message: Image, start: float) -> None:
 def own_time(node, segmenter: Segmenter, frames: list[np.ndarray]) -> None:
     """From the callback to the last publish, with the model's answers at hand."""
     camera, settings = Camera(node, "timed", "", "", None, lambda: None), Settings()
+    worker = Worker(Loader(1), Settings, None)
     camera.follow()
     for chosen in (("semantic", "panoptic"), tuple(TOPICS)):
         listeners = [node.create_subscription(TOPICS[t][0], f"~/timed/{t}", id, 1) for t in chosen]
@@ -49,10 +52,9 @@ def own_time(node, segmenter: Segmenter, frames: list[np.ndarray]) -> None:
             seconds = []
             for number, rgb in enumerate(resize_image(rgb, size) for rgb in frames):
                 message, found = image_message(header(number), rgb), segmenter(rgb)
-                start = time.perf_counter()
+                worker._segment, start = lambda *_, found=found: found, time.perf_counter()
                 camera._receive(message)
-                received = camera.take()
-                camera.publish(received, camera.decode(received), found, segmenter.labels, settings)
+                worker.process(camera, camera.take(), segmenter, settings)
                 seconds.append(time.perf_counter() - start)
             print(f"{len(chosen)} topics, {size[1]}x{size[0]}: {1000 * np.median(seconds):.1f} ms")
         for listener in listeners:
