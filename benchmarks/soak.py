@@ -26,7 +26,7 @@ from spino_ros.core.resize import Size, resize_image
 from spino_ros.data.footage import street_frames
 from spino_ros.ros.messages import image_message
 from spino_ros.ros.tools.demo import running_node
-from spino_ros.runtime.first_use import with_graph
+from spino_ros.runtime.first_use import ensure_exported
 from spino_ros.runtime.model import Model
 from spino_ros.system.process import reuse_memory
 
@@ -86,7 +86,7 @@ def main() -> None:
     inference = inference_seconds(resize_image(footage[0], SIZES["front"]))
     topics = ",".join(f"{name}/image_raw" for name in SIZES)
     with tempfile.TemporaryDirectory() as folder, running_node(image=topics) as (node, process):
-        copy = with_graph(Model.open("street")).copy_to(Path(folder))
+        copy = ensure_exported(Model.open("street")).copy_to(Path(folder))
         models, client = (
             cycle([str(copy.folder), "street"]),
             node.create_client(SetParameters, "spino/set_parameters"),

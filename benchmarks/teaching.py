@@ -31,7 +31,7 @@ from spino_ros.nets.device import placement
 from spino_ros.nets.fewshot import UPSAMPLING, Decoder, match_summaries
 from spino_ros.nets.weights import load_network
 from spino_ros.recipe import Recipe
-from spino_ros.runtime.first_use import with_graph
+from spino_ros.runtime.first_use import ensure_exported
 from spino_ros.runtime.model import Model
 from spino_ros.system.process import reuse_memory
 from spino_ros.teaching.episodes import episode_views, episodes
@@ -154,7 +154,7 @@ def street(data: Path, work: Path) -> None:
         writer.add(Sample(sample.frame, drawn))
     writer.finish()
 
-    with_graph(Model.open("street"))  # a robot that is running has its graph
+    ensure_exported(Model.open("street"))  # a robot that is running has its graph
     start, command = time.monotonic(), [sys.executable, "-m", "spino_ros", "teach", "street"]
     subprocess.run([*command, work / "drawn", "-o", work / "taught"], check=True)
     print(f"teach took {time.monotonic() - start:.0f} s")

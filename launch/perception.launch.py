@@ -24,7 +24,7 @@ def nodes(context):
             parameters=[launching.clock(given)],
             arguments=launching.rviz_arguments(given),
             remappings=launching.rviz_remappings(given),
-            additional_env=launching.shared_memory(os.environ),
+            additional_env=launching.dds_environment(os.environ),
         ),
         Node(
             package="spino_ros",

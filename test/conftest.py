@@ -107,11 +107,11 @@ def toy_copy(toy, tmp_path):
 @pytest.fixture(scope="session")
 def street(common):
     """The bundled model, exported as on first use."""
-    from spino_ros.runtime.first_use import with_graph
+    from spino_ros.runtime.first_use import ensure_exported
     from spino_ros.runtime.model import Model
 
     with FileLock(common / "street.lock"):
-        return with_graph(Model.open("street"))
+        return ensure_exported(Model.open("street"))
 
 
 @pytest.fixture(scope="session")

@@ -93,13 +93,13 @@ def import_(
 ) -> None:
     """Turn labelling tools' exports into one dataset, with previews."""
     from spino_ros.cli.tables import print_class_counts
-    from spino_ros.data.datasets.background import explain, has_background
+    from spino_ros.data.datasets.background import describe_unlabelled, has_background
     from spino_ros.data.datasets.dataset import Dataset
     from spino_ros.labelling.importing.importer import import_labels
 
     counts = import_labels(labels, output, classes, images, accept_prefill=accept_prefill)
     print_class_counts(counts)
-    print(explain(has_background(Dataset(output))))
+    print(describe_unlabelled(has_background(Dataset(output))))
     print(f"The dataset is in {output}. Check {output / 'previews'}.")
     if not classes:
         print(f"To change a class's kind, edit {output / 'classes.csv'} and run this again.")

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from spino_ros.data.datasets.background import explain
+from spino_ros.data.datasets.background import describe_unlabelled
 from spino_ros.labelling.importing.class_counts import ClassCounts
 
 COLUMNS = "PQ", "SQ", "RQ", "mIoU", "Acc", "precision", "recall"
@@ -64,7 +64,7 @@ def print_scores(scores: dict[str, Any]) -> None:
             )
         table.add_section()
     Console().print(table)
-    print(explain(scores["unlabelled"] == "background"))
+    print(describe_unlabelled(scores["unlabelled"] == "background"))
     if scores["confusions"]:
         print("\nMain confusions, and the IoU that each costs:")
     for pair in scores["confusions"]:

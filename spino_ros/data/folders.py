@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from spino_ros.core.errors import short_list
 from spino_ros.data.bags.bag import SUFFIXES as BAG_SUFFIXES
@@ -23,14 +22,8 @@ OURS = {"panoptic", "confidence", "previews", "overlays", "contact_sheet.jpg"}
 """What our commands write beside `images/`."""
 
 
-class Contents(NamedTuple):
-    bags: list[Path]
-    videos: list[Path]
-    images: list[Path]
-
-
-def contents(folder: Path) -> Contents:
-    """Its own files, those in `images/`, and the bags one folder down, as a recorder keeps them."""
+def contents(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The bags, here or one folder down, and the videos and images, here or in `images/`."""
     own, nested = _listed(folder.iterdir()), _listed(folder.glob("[!.]*/*"))
     if (folder / "images").is_dir():
         own, nested = (
@@ -39,13 +32,10 @@ def contents(folder: Path) -> Contents:
         )
     own = [path for path in own if not path.is_dir()]
     near = own + [path for path in nested if path.parent.name == "images"]
-    images = [] if (folder / "metadata.yaml").exists() else [*filter(is_image, near)]
-    found = Contents(
-        [file for file in own + nested if file.suffix.lower() in BAG_SUFFIXES and file.is_file()],
-        [file for file in near if file.suffix.lower() in VIDEO_SUFFIXES],
-        _without_depth(images),
-    )
-    known = {*found.bags, *found.videos, *images}
+    bags = [file for file in own + nested if file.suffix.lower() in BAG_SUFFIXES and file.is_file()]
+    videos = [file for file in near if file.suffix.lower() in VIDEO_SUFFIXES]
+    images = [] if bags and (folder / "metadata.yaml").exists() else [*filter(is_image, near)]
+    known, depth = {*bags, *videos, *images}, _depth_beside_colour(videos, images)
     others = [p for p in own + nested if p not in known and p.suffix.lower() not in TEXT_SUFFIXES]
     if others and known:
         names = [str(path.relative_to(folder)) for path in others]
@@ -54,17 +44,19 @@ def contents(folder: Path) -> Contents:
             "To read one, give it as a source of its own.",
             *(folder, short_list(names)),
         )
-    return found
+    return bags, [file for file in videos + images if file not in depth]
 
 
-def _without_depth(images: list[Path]) -> list[Path]:
-    """As in a bag, depth and infrared are passed over where there is colour too."""
-    other = {file for file in images if NOT_COLOUR.search(file.stem) or is_depth_map(file)}
-    if not 0 < len(other) < len(images):
-        return images
-    names = short_list([file.name for file in images if file in other])
-    log.warning("Left out, since they are depth or infrared beside colour pictures: %s.", names)
-    return [file for file in images if file not in other]
+def _depth_beside_colour(videos: list[Path], images: list[Path]) -> set[Path]:
+    """As in a bag. 16-bit grey pictures that far outnumber the others are a thermal camera's."""
+    grey = {*filter(is_depth_map, images)}
+    depth = {file for file in videos + images if NOT_COLOUR.search(file.stem)}
+    depth |= grey if 3 * len({*images} - grey) >= len(grey) else set()
+    if not 0 < len(depth) < len(videos + images):
+        return set()
+    names = short_list([file.name for file in videos + images if file in depth])
+    log.warning("Left out, since they are depth or infrared beside colour frames: %s.", names)
+    return depth
 
 
 def _listed(paths: Iterable[Path]) -> list[Path]:

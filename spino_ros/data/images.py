@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.encodings import MAX_PIXELS, decompress
+from spino_ros.data.intensity import IntensityRange
 from spino_ros.system.files import write_file
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -26,17 +27,23 @@ def has_picture(file: Path) -> bool:
     return any(file.with_suffix(ending).exists() for ending in endings)
 
 
-def read_image(path: Path) -> np.ndarray:
+def read_image(path: Path, intensity: IntensityRange | None = None) -> np.ndarray:
     """(height, width, 3) uint8 RGB, turned upright as its EXIF data says."""
+    return decode_picture(_bytes_of(path), path, intensity)
+
+
+def _bytes_of(path: Path) -> bytes:
     if not path.is_file():
         raise SpinoError(f"The image {path} is missing: restore it, or correct the path.")
-    return decode_picture(path.read_bytes(), path)
+    return path.read_bytes()
 
 
-def decode_picture(data: bytes, name: object) -> np.ndarray:
+def decode_picture(
+    data: bytes, name: object, intensity: IntensityRange | None = None
+) -> np.ndarray:
     """As `read_image`, from a file's bytes."""
     with opened_picture(data, name):
-        if (rgb := decompress(data)) is None:
+        if (rgb := decompress(data, 0, intensity)) is None:
             raise ValueError("OpenCV cannot decode it")
     return rgb
 
@@ -68,11 +75,12 @@ def read_mask(path: Path) -> np.ndarray:
 
     What is transparent is 0, whatever its colour. On transparency, black paint counts too.
     """
-    level = read_image(path).max(2)
-    with opened_picture(path.read_bytes(), path) as picture:
-        opaque = np.asarray(ImageOps.exif_transpose(picture).convert("RGBA"))[..., 3] > 127
-    if not opaque.all():
-        level = level * opaque if level[opaque].any() else opaque.astype(np.uint8)
+    with opened_picture(_bytes_of(path), path) as picture:
+        rgba = np.asarray(ImageOps.exif_transpose(picture).convert("RGBA"))
+    level, painted = rgba[..., :3].max(2), rgba[..., 3] > rgba[..., 3].max() // 2
+    if not painted.all():
+        mostly_dark = 2 * np.count_nonzero(level[painted] > 127) < painted.sum()
+        level = painted.astype(np.uint8) if mostly_dark else level * painted
     return (level > level.max() // 2).astype(np.uint8) * 255
 
 

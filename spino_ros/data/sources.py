@@ -2,8 +2,9 @@
 
 import logging
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -30,7 +31,9 @@ class _LazyFrame(NamedTuple):
     """A frame that is not decoded yet."""
 
     name: str
-    decode: Callable[[], np.ndarray]
+    decode: Callable[[IntensityRange], np.ndarray]
+    stream: object
+    """Frames of one stream share their range of intensity."""
     seconds: float | None = None
     path: Path | None = None
 
@@ -52,23 +55,26 @@ class Source:
         return self.frames()
 
     def frames(self, only: Container[str] | None = None) -> Iterator[Frame]:
-        """With `only`, frames of other names are not decoded."""
-        names = Names()
+        """With `only`, frames of other names are passed over."""
+        names, ranges = Names(), defaultdict[object, IntensityRange](IntensityRange)
         for part in self.parts:
             good, fault = 0, None
-            for shot in _shots(part):
-                name = names.take(shot.name)
+            for lazy in _lazy_frames(part):
+                name, intensity = names.take(lazy.name), ranges[lazy.stream]
                 if only is not None and name not in only:
+                    if not intensity.eight_bit:  # it bears on how the next frames look
+                        with suppress(SpinoError):
+                            lazy.decode(intensity)
                     continue
                 try:
-                    rgb = shot.decode()
+                    rgb = lazy.decode(intensity)
                 except SpinoError as error:
                     if not isinstance(part, Bag):  # a file can be mended, but a bag's frame not
                         raise
                     self.pass_over(part, fault := error)
                 else:
                     good += 1
-                    yield Frame(rgb, name, shot.seconds, shot.path)
+                    yield Frame(rgb, name, lazy.seconds, lazy.path if intensity.eight_bit else None)
             if fault and not good and isinstance(part, Bag):
                 raise SpinoError(f"{part.path} has no frame that can be read. {fault}")
 
@@ -92,7 +98,7 @@ def as_source(sources: Source | Sequence[Path]) -> Source:
     return sources if isinstance(sources, Source) else Source(sources)
 
 
-def pause(before: float | None, after: float | None) -> float:
+def playback_delay(before: float | None, after: float | None) -> float:
     """The seconds to play between two frames' times. Long gaps are cut short."""
     if before is None or after is None or after < before:
         return STILL_SECONDS
@@ -106,8 +112,8 @@ def _parts(path: Path, topics: Collection[str]) -> list[Part]:
         return [Bag(path, [path], topics) if not is_image(path) and is_bag_file(path) else path]
     if not path.is_dir():
         raise SpinoError(f"{path} does not exist: give a bag, a video, an image or a folder.")
-    bags, videos, images = contents(path)
-    parts: list[Part] = [*_runs(bags, topics, alone=not (videos or images)), *videos, *images]
+    bags, others = contents(path)
+    parts: list[Part] = [*_runs(bags, topics, alone=not others), *others]
     if not parts:
         raise SpinoError(f"{path} holds no images, videos or bags: give the folder that has them.")
     return parts
@@ -136,21 +142,19 @@ def _count(part: Part) -> int:
     return count_video(part)
 
 
-def _shots(part: Part) -> Iterator[_LazyFrame]:
+def _lazy_frames(part: Part) -> Iterator[_LazyFrame]:
     if isinstance(part, Bag):
         numbers, start = Counter[Path](), None
-        intensity = {camera: IntensityRange() for camera in part.cameras}
         for file, entry in part.entries(part.cameras):
             start = entry.nanoseconds if start is None else start
             stem = Path(file.name.removesuffix(".zstd")).stem
             seconds = (entry.nanoseconds - start) / 1e9
-            picture = partial(entry.picture, intensity[entry.topic])
-            yield _LazyFrame(f"{stem}-{numbers[file]:06d}", picture, seconds)
+            yield _LazyFrame(f"{stem}-{numbers[file]:06d}", entry.picture, entry.topic, seconds)
             numbers[file] += 1
     elif is_image(part):
-        yield _LazyFrame(part.stem, partial(read_image, part), path=part)
+        yield _LazyFrame(part.stem, partial(read_image, part), part.parent, path=part)
     else:
         from spino_ros.data.video import read_video
 
         for number, (decode, time) in enumerate(read_video(part)):
-            yield _LazyFrame(f"{part.stem}-{number:06d}", decode, time)
+            yield _LazyFrame(f"{part.stem}-{number:06d}", decode, part, time)

@@ -13,6 +13,7 @@ import numpy as np
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.resize import resize_image
 from spino_ros.data.hdr import HLG, PQ, tone_mapped
+from spino_ros.data.intensity import IntensityRange
 from spino_ros.system.files import atomic
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 TICK = Fraction(1, 1000)  # seconds
 
 
-def read_video(file: Path) -> Iterator[tuple[Callable[[], np.ndarray], float | None]]:
+def read_video(file: Path) -> Iterator[tuple[Callable[..., np.ndarray], float | None]]:
     """For each frame, a function that gives its RGB picture, and its time."""
     with _opened(file) as video:
         picture, stream = None, video.streams.video[0]
@@ -42,12 +43,16 @@ def count_video(file: Path) -> int:
         return video.streams.video[0].frames or sum(p.size > 0 for p in video.demux(video=0))
 
 
-def _as_shown(picture: av.VideoFrame, aspect: float, transfer: int) -> np.ndarray:
+def _as_shown(
+    picture: av.VideoFrame, aspect: float, transfer: int, intensity: IntensityRange
+) -> np.ndarray:
     """As a player shows it: in ordinary colours, with square pixels, and upright."""
     if transfer in (HLG, PQ):
-        rgb = tone_mapped(picture.to_ndarray(format="rgb48le"), transfer)
+        rgb = intensity(tone_mapped(picture.to_ndarray(format="rgb48le"), transfer), grey=False)
+    elif picture.format.name.startswith("gray16"):
+        rgb = intensity(picture.to_ndarray(format="gray16le")[..., None], grey=True).repeat(3, 2)
     else:
-        rgb = picture.to_ndarray(format="rgb24")
+        rgb = intensity(picture.to_ndarray(format="rgb24"), grey=False)
     rgb = resize_image(rgb, (picture.height, max(1, round(aspect * picture.width))))
     return np.ascontiguousarray(np.rot90(rgb, round(picture.rotation / 90)))
 

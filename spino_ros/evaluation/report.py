@@ -11,7 +11,7 @@ from spino_ros.core.drawing import preview
 from spino_ros.core.frame import Sample
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
-from spino_ros.data.datasets.background import background_of, explain
+from spino_ros.data.datasets.background import background_of, describe_unlabelled
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.images import encode_picture
 from spino_ros.data.sampling import even_indices
@@ -69,7 +69,7 @@ def write_report(
         unlabelled=len(pseudo),
         scores=scores if held_out else None,
         agreement=agreed,
-        background=explain(student.card.background),
+        background=describe_unlabelled(student.card.background),
         classes=[_row(label, counts, scores, agreed) for label in range(len(labels))],
         held_out=[
             pair(truth[int(held_out.names[i])], held_out.panoptic(i), f"{errors[i]:.0f}% wrong")

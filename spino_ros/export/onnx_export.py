@@ -35,6 +35,7 @@ def export(name: str | Path, output: Path | None = None) -> Model:
         raise SpinoError(f"{name} is a generator, which has no graph: `spino train` a student.")
     student = cast(Student, load_network(model.card, model.weights))
     model = model.copy_to(output or (cached_copy(model) if model.bundled else model.folder))
+    model.write_card()  # in the current format, as the probe will be
     log.info("Exporting the graphs into %s", model.folder)
     student.freeze(torch.device("cpu"), torch.float32)
     write_graph(student, model.folder / GRAPHS["fp32"])

@@ -9,8 +9,10 @@ from spino_ros.core.panoptic import Panoptic
 from spino_ros.data.images import read_image
 from spino_ros.labelling.class_list import CLASS_LIST, specs_of, write_classes
 from spino_ros.labelling.formats import cvat, label_studio, labelme
-from spino_ros.labelling.formats.folder import RECORD
 from spino_ros.system.files import digest, write_file
+
+RECORD = "prefilled.txt"
+"""The digests of the files as they were written, which tell them from corrected ones."""
 
 
 def write_prefill(folder: Path, found: Mapping[str, Panoptic], labels: LabelSpace) -> None:
@@ -35,5 +37,6 @@ def write_prefill(folder: Path, found: Mapping[str, Panoptic], labels: LabelSpac
 
 
 def is_unchanged_prefill(file: Path) -> bool:
-    records = (parent / RECORD for parent in file.absolute().parents[:2])
+    names = RECORD, ".prefilled"  # the second is from release 0.1.0
+    records = (parent / name for parent in file.absolute().parents[:2] for name in names)
     return any(r.is_file() and digest(file) in r.read_text().split() for r in records)

@@ -62,7 +62,7 @@ class Backbone(nn.Module):
     def compiled_forward(self, image: Tensor) -> Tensor:
         """As `forward`, for work that is long enough to repay a few seconds of compiling."""
         if self._compiled is None:
-            if not compiled.pays(self):
+            if not compiled.should_compile(self):
                 return self(image)
             self.dino.set_attn_implementation("sdpa")  # which OpenVINO fuses
             self._compiled = compiled.compiled(self, image)

@@ -15,7 +15,7 @@ MIN_WEIGHTS = 5e6  # a smaller network has run before it is compiled
 KEPT_SHAPES = 8
 
 
-def pays(network: nn.Module) -> bool:
+def should_compile(network: nn.Module) -> bool:
     weights = list(network.parameters())
     large = sum(weight.numel() for weight in weights) >= MIN_WEIGHTS
     return large and weights[0].is_cpu and find_spec("openvino") is not None

@@ -20,7 +20,7 @@ def profile(environment: Mapping[str, str]) -> Path:
     return share_folder() / "config" / ("fastdds_localhost.xml" if local else "fastdds.xml")
 
 
-def shared_memory(environment: Mapping[str, str]) -> dict[str, str]:
+def dds_environment(environment: Mapping[str, str]) -> dict[str, str]:
     """The variables to add for our profile: none, if the user has set Fast DDS up."""
     own_file = (
         Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
@@ -43,7 +43,7 @@ def private_network() -> dict[str, str]:
     return local | dict.fromkeys(PROFILE_VARIABLES, str(profile(local)))
 
 
-def advice() -> str:
+def dds_remedy() -> str:
     """What to set for a camera's driver, since it is the publisher's buffer that overflows."""
     if "cyclone" in os.environ.get("RMW_IMPLEMENTATION", ""):
         return "enlarge Cyclone DDS's receive buffer, as docs/large-frames.md shows."

@@ -34,7 +34,7 @@ def exported(model: Model) -> Model | None:
     return copy if copy.probe.is_file() else None
 
 
-def with_graph(model: Model) -> Model:
+def ensure_exported(model: Model) -> Model:
     """As `exported`, but exports it if need be."""
     if not (ready := exported(model)):
         copy = cached_copy(model)

@@ -15,7 +15,7 @@ from spino_ros.runtime.backends import Runner
 from spino_ros.runtime.model import Model
 from spino_ros.runtime.postprocessing.blindness import is_blind
 from spino_ros.runtime.postprocessing.splitting import split_instances
-from spino_ros.runtime.postprocessing.taught import with_taught
+from spino_ros.runtime.postprocessing.taught import merge_taught
 from spino_ros.runtime.session import Session
 
 log = logging.getLogger(__name__)
@@ -113,7 +113,7 @@ class Segmenter:
             return Panoptic(ids, (), size, confidence_map, embedding.copy(), (BLIND,))
         if card.kind == "student":
             label, instance = split_instances(label, instance, outputs["confidence"], card)
-        label, instance, confidence = with_taught(label, instance, outputs, card)
+        label, instance, confidence = merge_taught(label, instance, outputs, card)
         confidence_map = confidence.astype(np.uint8)
         found = Panoptic.from_maps(label, instance, confidence_map, size, embedding.copy())
         return self._masked(found, mask)

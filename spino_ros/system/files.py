@@ -72,7 +72,7 @@ def _checksum(path: Path, version: object) -> int:
     return zlib.crc32(path.read_bytes())
 
 
-def require_apart(output: Path, inputs: Iterable[Path]) -> None:
+def require_not_inside(output: Path, inputs: Iterable[Path]) -> None:
     for given in inputs:
         if given.expanduser().resolve().is_relative_to(output.resolve()):
             raise SpinoError(f"{output} holds the input {given}: choose another output.")

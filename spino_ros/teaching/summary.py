@@ -15,7 +15,7 @@ from spino_ros.teaching.view_features import Frames, ViewFeatures
 
 RIDGE, BALANCE = 0.012, 0.3
 OWN_SCORE, FEW_SHOT_BONUS = 0.7, 0.3
-SAME_DOMAIN = 0.6  # the cosine from which a token is like a familiar one
+SAME_DOMAIN = 0.6  # the cosine from which a token is like one in the negative bank
 NEGATIVE_WEIGHT = 10  # against 1 for all the examples
 TOKENS_A_CENTRE = 24
 
@@ -60,7 +60,7 @@ def summarise(
 
 
 def build_negative_bank(views: Sequence[ViewFeatures], rng: Generator) -> Tensor:
-    """(FAMILIAR, width). A rare class has more than its share, since it is mistaken as easily."""
+    """(NEGATIVES, width). A rare class has more than its share, since it is mistaken as easily."""
     directions, known = _tokens(views)
     best = known.argmax(1).numpy()
     order = np.argsort(rng.exponential(size=len(best)) * np.bincount(best)[best] ** 0.7)

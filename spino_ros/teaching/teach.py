@@ -22,7 +22,7 @@ from spino_ros.labelling.importing.importer import open_labels
 from spino_ros.nets.device import placement
 from spino_ros.nets.student import Student
 from spino_ros.nets.weights import load_network
-from spino_ros.runtime.first_use import with_graph
+from spino_ros.runtime.first_use import ensure_exported
 from spino_ros.runtime.model import Model, work_folder
 from spino_ros.runtime.segmenter import Segmenter
 from spino_ros.system.files import Names, claim_output, digest, require_empty
@@ -59,7 +59,7 @@ def teach(
 
     summaries = _summaries(base, truth, drawn)
     taught = _taught_classes(base.card, [truth.labels[label] for label in drawn])
-    model = with_graph(base).copy_taught(output, job, taught, summaries)
+    model = ensure_exported(base).copy_taught(output, job, taught, summaries)
     _write_previews(previews, Segmenter(model), chain((s.frame for s in truth), others))
     return model
 

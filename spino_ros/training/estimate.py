@@ -16,8 +16,8 @@ VIEW_SECONDS, FRAME_SECONDS, OTHER_SECONDS = 0.03, 0.3, 120  # the work outside 
 def estimate_minutes(plan: Plan, frames: int) -> float:
     """Times each backbone on one window, and scales that to all the tokens of the recipe."""
     generator, student = plan.recipe.generator, plan.recipe.student
-    first = method_of(plan.generator).generator_cost(plan, frames)
-    steps = method_of(plan.student).student_step_cost(plan) * student.steps * student.batch
+    first = method_of(plan.generator).generator_compute(plan, frames)
+    steps = method_of(plan.student).student_step_compute(plan) * student.steps * student.batch
     seconds = first * _token_seconds(generator.architecture.backbone)
     seconds += (
         student.tokens * (student.views + steps) * _token_seconds(student.architecture.backbone)

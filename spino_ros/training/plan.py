@@ -10,7 +10,7 @@ from typing import Any
 from spino_ros.core.card import Kind, ModelCard
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Sample
-from spino_ros.data.datasets.background import explain, has_background
+from spino_ros.data.datasets.background import describe_unlabelled, has_background
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.labelling.importing.importer import open_labels
 from spino_ros.nets.sam import load_sam
@@ -27,7 +27,7 @@ class Plan:
     def __init__(self, labels: Path | Dataset, recipe: Recipe | None = None) -> None:
         self.recipe, self.truth = recipe or Recipe(), open_labels(labels)
         self.background = has_background(self.truth, self.recipe.unlabelled)
-        log.info("%s", explain(self.background))
+        log.info("%s", describe_unlabelled(self.background))
         samples = self.for_training(self.truth)
         few = len(samples) * samples[0].panoptic.ids.size <= HELD_PIXELS
         self.samples = list(samples) if few else samples

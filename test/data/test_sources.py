@@ -106,20 +106,36 @@ def test_half_a_jpeg_is_refused_by_an_opencv_that_would_fill_it_in(tmp_path, mon
 
 
 @pytest.mark.parametrize("bits", [10, 12, 14, 16])
-def test_a_stream_stays_steady_past_a_stuck_pixel_a_wild_frame_and_the_dark(tmp_path, bits):
+def test_a_stream_stays_steady_past_stuck_pixels_a_wild_frame_and_the_dark(tmp_path, bits):
     counts = GREY << bits - 8
-    counts[0, 0] = 65535
+    counts[0] = counts[40, 40] = 65535
     frames = [*[counts] * 4, np.full_like(counts, 65535), counts, counts // 8]
     *_, before, _, after, dark = sixteen_bit_stream(tmp_path, *frames)
-    assert np.array_equal(before[1:], GREY[1:]) and np.array_equal(after, before)
-    assert np.abs(dark[1:] - GREY[1:] / 8).max() <= 1
+    assert np.array_equal(before[41:], GREY[41:]) and np.array_equal(after, before)
+    assert np.abs(dark[41:] - GREY[41:] / 8).max() <= 1
+    (alone,) = Source([tmp_path / "bag"]).frames({"bag-000006"})
+    assert np.array_equal(alone.rgb[..., 0], dark)
 
 
 def test_thermal_counts_use_the_grey_levels_and_a_shutter_stays_blank(tmp_path):
     counts = 7800 + GREY * 400.0 / GREY.max()
     shutter = np.random.default_rng(0).normal(8000, 2, GREY.shape)
-    warm, blank, again = sixteen_bit_stream(tmp_path, counts, shutter, counts)
-    assert np.ptp(warm) > 180 and blank.std() < 2 and np.array_equal(again, warm)
+    fire = np.where(np.arange(96)[:, None] < 6, 17000, counts)
+    warm, blank, again = sixteen_bit_stream(tmp_path, counts, shutter, fire)
+    assert np.ptp(warm) > 180 and blank.std() < 2 and np.abs(again - warm)[6:].max() <= 6
+
+
+def test_a_folder_and_a_video_of_sixteen_bits_are_streams_too(tmp_path):
+    save(tmp_path / "in/thumbnail.jpg", RGB), (tmp_path / "in/metadata.yaml").touch()
+    for number, gain in enumerate((16, 16, 16, 2)):
+        cv2.imwrite(tmp_path / f"in/{number}.png", gain * GREY)
+    means = [frame.rgb.mean() for frame in Source([tmp_path / "in"])]
+    assert means[:4] == pytest.approx([112, 112, 112, 14], abs=1)
+    with av.open(str(tmp_path / "thermal.mkv"), "w") as file:
+        stream = file.add_stream("ffv1", 10, width=128, height=96, pix_fmt="gray16le")
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(7800 + 2 * GREY, "gray16le")))
+    (frame,) = Source([tmp_path / "thermal.mkv"])
+    assert np.ptp(frame.rgb) > 180
 
 
 def test_wide_pixels_are_made_square(tmp_path):
@@ -142,9 +158,9 @@ def test_hdr_video_gets_ordinary_colours(tmp_path, transfer, red, grey):
     assert found.rgb[48, 100].tolist() == pytest.approx((128,) * 3, abs=6)
 
 
-@pytest.mark.parametrize("paint", [255, 0])
-def test_a_mask_on_transparency_is_what_was_painted(tmp_path, paint):
+@pytest.mark.parametrize(("paint", "alpha"), [(255, 255), (0, 255), (255, 100)])
+def test_a_mask_on_transparency_is_what_was_painted(tmp_path, paint, alpha):
     picture = np.full((10, 10, 4), (255, 255, 255, 0), np.uint8)
-    picture[8:] = paint, paint, paint, 255
+    picture[8:] = paint, paint, paint, alpha
     Image.fromarray(picture).save(tmp_path / "mask.png")
-    assert np.array_equal(read_mask(tmp_path / "mask.png"), picture[..., 3])
+    assert np.array_equal(read_mask(tmp_path / "mask.png") > 0, picture[..., 3] > 0)

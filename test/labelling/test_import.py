@@ -406,9 +406,13 @@ def test_two_frames_with_one_id_are_refused(tmp_path):
         Dataset(index.parent)
 
 
-def test_renumbered_labelme_files_go_with_the_pictures_of_their_names(tmp_path):
-    labelme(tmp_path, ("cup", CUP), name="0", imagePath="1.png")
-    labelme(tmp_path, ("table", TABLE), name="1", imagePath="0.png")
+@pytest.mark.parametrize("place", [".", "images"])
+def test_renumbered_labelme_files_go_with_the_pictures_of_their_names(tmp_path, place):
+    labelme(tmp_path, ("cup", CUP), name="0", imagePath=f"{place}/1.png")
+    labelme(tmp_path, ("table", TABLE), name="1", imagePath=f"{place}/0.png")
+    (tmp_path / place).mkdir(exist_ok=True)
+    for name in ("0.png", "1.png"):
+        (tmp_path / name).rename(tmp_path / place / name)
     dataset = open_labels(tmp_path)
     drawn = {s.frame.name: dataset.labels[s.panoptic.segments[0].label].name for s in dataset}
     assert drawn == {"0": "cup", "1": "table"}
@@ -453,6 +457,13 @@ def test_each_subset_of_a_cvat_project_counts_its_own_frames(tmp_path):
     assert np.array_equal(dataset[1].frame.rgb, RGB // 2)
     with pytest.raises(SpinoError, match="export each task alone"):
         open_labels(project("Test", "Test"))
+
+
+def test_links_and_zips_that_stay_closed_are_named(tmp_path, caplog):
+    folder = labelme(tmp_path / "in", ("cup", CUP))
+    (folder / "more").symlink_to(labelme(tmp_path / "elsewhere", ("cup", CUP), name="b"))
+    (folder / "round3.zip").touch()
+    assert len(open_labels(folder)) == 1 and "more, round3.zip" in caplog.text
 
 
 def test_labels_too_deep_are_refused(tmp_path):

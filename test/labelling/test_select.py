@@ -17,7 +17,7 @@ from spino_ros.data.images import write_image
 from spino_ros.data.sampling import sample_sharpest
 from spino_ros.labelling.importing.importer import import_labels, open_labels
 from spino_ros.labelling.prefill import write_prefill
-from spino_ros.labelling.selection.coverage import cover
+from spino_ros.labelling.selection.coverage import greedy_coreset
 from spino_ros.labelling.selection.select import select
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.probe import synthetic_frame
@@ -27,15 +27,15 @@ from kit import LABELS, save, scene, write_dataset
 
 def frames_of(*kinds):
     """Frames whose patches are of these kinds, which are unlike each other."""
-    return [torch.eye(8)[list(patches)] for patches in kinds]
+    return [torch.eye(8)[list(cropped_masks)] for cropped_masks in kinds]
 
 
 def test_frames_are_chosen_to_show_every_kind():
     frames = frames_of(*[[0, 0, 0, 1]] * 9, [0, 0, 0, 2], [3, 0, 0, 0], [0, 0, 0, 0])
-    assert sorted(cover(frames, 3)) == [0, 9, 10]
-    assert cover(frames, 1, known=frames_of([0, 1, 2])) == [10]
+    assert sorted(greedy_coreset(frames, 3)) == [0, 9, 10]
+    assert greedy_coreset(frames, 1, known=frames_of([0, 1, 2])) == [10]
     needs = [torch.ones(4) * (100 if number == 9 else 1) for number in range(12)]
-    assert cover(frames, 1, needs=needs) == [9]
+    assert greedy_coreset(frames, 1, needs=needs) == [9]
 
 
 def test_blurred_dark_blank_and_repeated_frames_are_passed_over(footage):
@@ -110,7 +110,9 @@ def test_untouched_frames_are_left_out_wherever_the_round_is_copied(tmp_path, ca
         ignore=lambda *_: ["frame0.json", "frame1.json"],
         dirs_exist_ok=True,
     )
-    moved = shutil.copytree(folder / "images", tmp_path / "moved")
+    moved = shutil.copytree(
+        folder / "images", tmp_path / "moved", ignore=shutil.ignore_patterns(".*")
+    )
     for labels in (folder, moved, Path(shutil.make_archive(folder, "zip", folder)), task):
         caplog.clear()
         assert open_labels(labels).names == ["frame1"] and "own: frame0." in caplog.text

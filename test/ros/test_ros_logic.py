@@ -16,7 +16,7 @@ from spino_ros.ros.messages import image_message
 from spino_ros.ros.node.frame_statistics import FrameStatistics
 from spino_ros.ros.node.settings import Settings
 from spino_ros.ros.tools import launching
-from spino_ros.ros.transport import PROFILE_VARIABLES, shared_memory
+from spino_ros.ros.transport import PROFILE_VARIABLES, dds_environment
 
 from kit import ROOT
 from ros_kit import header
@@ -94,11 +94,11 @@ def test_loss_is_told_from_jitter(kept, lost):
 
 
 def test_our_profile_never_overrides_the_users():
-    assert shared_memory({PROFILE_VARIABLES[0]: "mine.xml"}) == {}
-    assert shared_memory({"FASTDDS_BUILTIN_TRANSPORTS": "LARGE_DATA"}) == {}
+    assert dds_environment({PROFILE_VARIABLES[0]: "mine.xml"}) == {}
+    assert dds_environment({"FASTDDS_BUILTIN_TRANSPORTS": "LARGE_DATA"}) == {}
     local = {"ROS_LOCALHOST_ONLY": "1", "ROS_STATIC_PEERS": "ignored"}
     for environment, interfaces in (({}, []), (local, ["127.0.0.1"])):
-        (path,) = set(shared_memory(environment).values())
+        (path,) = set(dds_environment(environment).values())
         profile = ElementTree.parse(path)
         assert [kind.text for kind in profile.findall(".//{*}type")] == ["SHM", "UDPv4"]
         assert [address.text for address in profile.findall(".//{*}address")] == interfaces

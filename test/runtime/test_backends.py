@@ -235,8 +235,9 @@ def test_few_shapes_are_kept_in_memory(toy, monkeypatch):
         lambda shape, rng: np.full(shape, 255),
         lambda shape, rng: rng.uniform(0, 256, shape),
         lambda shape, rng: rng.normal(10, 3, shape) + np.linspace(0, 25, shape[1])[:, None],
+        lambda shape, rng: cv2.putText(np.zeros(shape, "u1"), "12:00", (9, 20), 0, 0.6, (255,) * 3),
     ],
-    ids=["black", "white", "noise", "lens cap"],
+    ids=["black", "white", "noise", "lens cap", "timestamp"],
 )
 def test_a_blind_frame_is_void_and_a_dark_one_is_not(street, footage, blind, caplog):
     rgb = blind(footage[0].shape, np.random.default_rng(0)).clip(0, 255).astype(np.uint8)

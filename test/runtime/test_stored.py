@@ -48,9 +48,10 @@ def test_a_stored_student_runs_exports_and_can_be_taught(version, tmp_path, monk
         assert same_segments(found, sample.panoptic) > 0.95
     assert len(Model.open("student").seen().embeddings) == {1: 0, 2: 16}[version]
     teach("student", cones, Path("taught"))
-    if version < FORMAT:
-        export("taught")
     assert Segmenter.load("taught")(showing(CONE, 3).frame.rgb).semantic()[40, 40] == 4
+    if version < FORMAT:
+        assert same_segments(Segmenter(export("student"))(sample.frame.rgb), found) > 0.99
+        assert json.loads(Path("student/card.json").read_text())["format"] == FORMAT
 
 
 def test_a_stored_generator_runs(monkeypatch):

@@ -15,7 +15,7 @@ from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.labelling.formats import labelme
 from spino_ros.runtime.model import Model
-from spino_ros.runtime.postprocessing.taught import with_taught
+from spino_ros.runtime.postprocessing.taught import merge_taught
 from spino_ros.teaching.clusters import central_regions
 from spino_ros.teaching.teach import teach
 
@@ -120,7 +120,7 @@ def test_things_that_touch_are_parted_and_a_faint_region_is_dropped(toy):
     none = np.zeros_like(confidence)
     outputs = {"confidence": none, "taught": none, "taught_confidence": confidence}
     card = replace(Model.open(toy).card, taught=(replace(CONE, id=99),))
-    label, instance, _ = with_taught(none, none, outputs, card)
+    label, instance, _ = merge_taught(none, none, outputs, card)
     assert label[[40, 40, 90], [40, 72, 120]].tolist() == [4, 4, 0]
     assert instance[[40, 40, 90], [40, 72, 120]].tolist() == [1, 2, 0]
 

@@ -14,7 +14,7 @@ from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.evaluation.evaluate import evaluate
 from spino_ros.export.onnx_export import write_graph
 from spino_ros.nets.backbone import Backbone
-from spino_ros.nets.paper.deformable import DeformableAttention, places_of
+from spino_ros.nets.paper.deformable import DeformableAttention, reference_points
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.model import Model
 from spino_ros.runtime.segment import segment
@@ -69,7 +69,7 @@ def test_deformable_attention_reads_where_it_points():
     attention, values = DeformableAttention(12, 1), torch.randn(1, 5, 7, 12)
     attention.offsets.bias.data = torch.tensor([2.0, -1.0]).repeat(24)
     wanted = attention.out(attention.value(attention.value_norm(values)))[:, :-1, 2:]
-    read = attention(values.flatten(1, 2), places_of(5, 7, "cpu"), [values]).view_as(values)
+    read = attention(values.flatten(1, 2), reference_points(5, 7, "cpu"), [values]).view_as(values)
     assert torch.allclose(read[:, 1:, :-2], wanted, atol=1e-5)
 
 

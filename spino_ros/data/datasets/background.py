@@ -52,7 +52,7 @@ def background_of(truth: Dataset, card: ModelCard | None, unlabelled: Unlabelled
     return [c.name for c in truth.labels.classes if c.is_thing or c.name in drawn]
 
 
-def explain(background: bool) -> str:
+def describe_unlabelled(background: bool) -> str:
     if background:
         return "Unlabelled pixels count as background, which is of no class: label every object."
     return "Unlabelled pixels count for nothing, since they may be of any class."

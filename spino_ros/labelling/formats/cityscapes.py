@@ -6,8 +6,8 @@ from pathlib import Path
 
 from spino_ros.core.resize import Size
 from spino_ros.labelling.class_list import IGNORE, ClassSpec, read_classes
-from spino_ros.labelling.formats.folder import read_values
-from spino_ros.labelling.formats.shapes import AnnotationFile, ImageAnnotation, Shape, patches
+from spino_ros.labelling.formats.folder import read_label_map
+from spino_ros.labelling.formats.shapes import AnnotationFile, ImageAnnotation, Shape, cropped_masks
 from spino_ros.system.documents import read_text
 
 ENDING = "_instanceIds.png"
@@ -37,7 +37,7 @@ def _own_classes(file: Path) -> list[ClassSpec]:
 
 
 def _shapes(mask: Path, classes: list[ClassSpec], size: Size) -> Iterator[Shape]:
-    for value, patch in patches(read_values(mask, size)):
+    for value, patch in cropped_masks(read_label_map(mask, size)):
         if (number := value // INSTANCES or value) >= len(classes):
             raise ValueError(f"{mask.name} has the class id {number}, which Cityscapes lacks")
         if classes[number].into != IGNORE:

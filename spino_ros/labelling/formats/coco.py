@@ -9,14 +9,14 @@ from typing import Any
 from spino_ros.core.resize import Size
 from spino_ros.data.datasets.coco import require_unique
 from spino_ros.labelling.class_list import ClassSpec
-from spino_ros.labelling.formats.folder import Folder, read_values
+from spino_ros.labelling.formats.folder import Folder, read_label_map
 from spino_ros.labelling.formats.geometry import from_coco_runs, polygon
 from spino_ros.labelling.formats.shapes import (
     AnnotationFile,
+    CroppedMask,
     ImageAnnotation,
-    Patch,
     Shape,
-    patches,
+    cropped_masks,
 )
 
 ONLY_BOX = "annotations have a box but no mask, and are left out"
@@ -71,7 +71,7 @@ def _find_mask(name: str, file: Path, folder: Folder) -> Path:
 
 
 def _panoptic(mask: Path, listed: list[Any], names: dict[Any, str], size: Size) -> Iterator[Shape]:
-    found = dict(patches(read_values(mask, size, colors=True)))
+    found = dict(cropped_masks(read_label_map(mask, size, colors=True)))
     if unlisted := set(found) - {0, *(segment["id"] for segment in listed)}:
         raise ValueError(f"{mask.name} has a segment {min(unlisted)} that it does not list")
     for segment in listed:
@@ -92,7 +92,7 @@ def _instances(annotations: list[Any], names: dict[Any, str], size: Size) -> Ite
         elif isinstance(outline, dict):
             if tuple(outline["size"]) != size:
                 raise ValueError(f"a mask has the size {outline['size']}, unlike its picture")
-            patch = Patch(0, 0, from_coco_runs(outline["counts"], size))
+            patch = CroppedMask(0, 0, from_coco_runs(outline["counts"], size))
             yield Shape(names[category], patch, crowd=crowd)
         else:
             for part in outline if isinstance(outline[0], list) else [outline]:

@@ -16,14 +16,14 @@ from spino_ros.core.resize import Size
 from spino_ros.data.encodings import MAX_PIXELS
 from spino_ros.labelling.class_list import ClassSpec, from_hex, to_hex
 from spino_ros.labelling.formats import geometry
-from spino_ros.labelling.formats.folder import Folder, read_values
+from spino_ros.labelling.formats.folder import Folder, read_label_map
 from spino_ros.labelling.formats.shapes import (
     AnnotationFile,
+    CroppedMask,
     ImageAnnotation,
-    Patch,
     Shape,
-    drawn,
-    patches,
+    cropped_masks,
+    parse_shape,
 )
 from spino_ros.system.documents import read_text
 
@@ -76,10 +76,12 @@ def _shapes(shapes: list[tuple[str, Fields]], size: Size) -> Iterator[Shape | st
     for kind, fields in shapes:
         label, group = fields.get("label", "").strip() or None, int(fields.get("group_id", 0))
         layer = 2 * int(fields.get("z_order", 0)) + (fields.get("source") not in BY_MACHINE)
-        yield from drawn(kind, label, _patch(kind, fields, size), group=group or None, layer=layer)
+        yield from parse_shape(
+            kind, label, _patch(kind, fields, size), group=group or None, layer=layer
+        )
 
 
-def _patch(kind: str, fields: Fields, size: Size) -> Patch | None:
+def _patch(kind: str, fields: Fields, size: Size) -> CroppedMask | None:
     def numbers(*keys: str) -> list[float]:
         return [float(fields[key]) for key in keys]
 
@@ -88,7 +90,7 @@ def _patch(kind: str, fields: Fields, size: Size) -> Patch | None:
         if height * width > MAX_PIXELS:
             raise ValueError("a mask is larger than any picture")
         runs = [int(run) for run in fields["rle"].split(",")]
-        return Patch(top, left, geometry.from_runs(runs, (height, width)))
+        return CroppedMask(top, left, geometry.from_runs(runs, (height, width)))
     if kind == "polygon":
         return geometry.polygon([*map(float, fields["points"].replace(";", ",").split(","))], size)
     if kind == "box":
@@ -98,7 +100,7 @@ def _patch(kind: str, fields: Fields, size: Size) -> Patch | None:
     else:
         return None
     degrees = float(fields.get("rotation", 0))
-    return geometry.polygon(geometry.turned(outline, degrees, outline.mean(0)), size)
+    return geometry.polygon(geometry.rotate_points(outline, degrees, outline.mean(0)), size)
 
 
 def read_masks(label_map: Path, folder: Folder) -> AnnotationFile:
@@ -126,8 +128,10 @@ def _from_masks(
     names = defaultdict(list)
     for spec in classes:
         names[int(np.dot(spec.color or 0, [1, 1 << 8, 1 << 16]))].append(spec.name)
-    numbers = read_values(objects, size, colors=True) if objects else 0
-    for value, patch in patches(read_values(mask, size, colors=True).astype(int) | numbers << 24):
+    numbers = read_label_map(objects, size, colors=True) if objects else 0
+    for value, patch in cropped_masks(
+        read_label_map(mask, size, colors=True).astype(int) | numbers << 24
+    ):
         if (color := value & 0xFFFFFF) not in names:
             raise ValueError(f"{mask.name} has a colour that it does not list")
         if len(set(names[color])) > 1:
@@ -146,7 +150,7 @@ def prefill(samples: Iterable[Sample], labels: LabelSpace) -> bytes:
     for number, sample in enumerate(samples):
         (height, width), name = sample.frame.size, f"{sample.frame.name}.png"
         image = _child(root, "image", id=number, name=name, width=width, height=height)
-        for value, (top, left, mask) in patches(sample.panoptic.id_map()):
+        for value, (top, left, mask) in cropped_masks(sample.panoptic.id_map()):
             if value:
                 name = labels[sample.panoptic.segments[value - 1].label].name
                 box = {"left": left, "top": top, "width": mask.shape[1], "height": mask.shape[0]}

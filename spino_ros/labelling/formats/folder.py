@@ -1,5 +1,6 @@
 """An export's files: a folder, a zip, or one file and what lies around it."""
 
+import logging
 import os
 import zlib
 from collections import defaultdict
@@ -15,16 +16,16 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from spino_ros.core.errors import SpinoError, first_line
+from spino_ros.core.errors import SpinoError, first_line, short_list
 from spino_ros.core.resize import Size
 from spino_ros.data.images import IMAGE_SUFFIXES, is_image, opened_picture
+
+log = logging.getLogger(__name__)
 
 MAX_FILES, MAX_DEPTH = 200_000, 12
 MAX_FILE_BYTES, MAX_ARCHIVE_BYTES = 1 << 30, 16 << 30
 MAX_PACKING = 200  # times, past 256 MiB: pictures do not shrink, and label files far less
 SUFFIXES = IMAGE_SUFFIXES | {".json", ".xml", ".txt", ".csv"}
-RECORD = ".prefilled"
-"""The digests of a folder's pre-filled files as they were written, unlike corrected ones."""
 
 
 class Folder:
@@ -82,7 +83,7 @@ class Folder:
         return found[0] if found else None
 
 
-def read_values(file: Path, size: Size, colors: bool = False) -> np.ndarray:
+def read_label_map(file: Path, size: Size, colors: bool = False) -> np.ndarray:
     """A picture of labels as (h, w) numbers. With `colors`, these are R + 256 G + 65536 B."""
     with opened_picture(file.read_bytes(), file) as picture:
         if colors or len(picture.getbands()) > 1:
@@ -98,7 +99,7 @@ def read_values(file: Path, size: Size, colors: bool = False) -> np.ndarray:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[tuple[Folder, list[Path]]]:
+def open_export(path: Path) -> Iterator[tuple[Folder, list[Path]]]:
     """The folder, and the files in it that may hold labels."""
     if not path.exists():
         raise SpinoError(f"{path} does not exist: give a labelling tool's export, or a dataset.")
@@ -118,7 +119,7 @@ def opened(path: Path) -> Iterator[tuple[Folder, list[Path]]]:
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    inside, count = root.resolve(), 0
+    inside, count, closed = root.resolve(), 0, []
     for place, folders, names in os.walk(root):
         if len(Path(place).relative_to(root).parts) > MAX_DEPTH:
             raise SpinoError(
@@ -128,10 +129,14 @@ def _walk(root: Path) -> Iterator[Path]:
         folders[:] = [f for f in folders if not (f.startswith(".") or f == "__MACOSX")]
         if (count := count + len(names)) > MAX_FILES:
             raise SpinoError(f"{root} has over {MAX_FILES} files: give the export its own folder.")
-        for file in (Path(place, name) for name in names if not name.startswith(".")):
-            stays = not file.is_symlink() or file.resolve().is_relative_to(inside)
-            if file.suffix.lower() in SUFFIXES and stays and file.is_file():
-                yield file
+        for path in (Path(place, name) for name in folders + names if not name.startswith(".")):
+            leaves = path.is_symlink() and not path.resolve().is_relative_to(inside)
+            if leaves or path.suffix.lower() == ".zip":
+                closed.append(str(path.relative_to(root)))
+            elif path.suffix.lower() in SUFFIXES and path.is_file():
+                yield path
+    if closed:
+        log.warning("Left out of %s, as zips or links to elsewhere: %s.", root, short_list(closed))
 
 
 def _unzip(archive: Path, root: Path) -> None:
@@ -153,7 +158,7 @@ def _unzip(archive: Path, root: Path) -> None:
                         f"{archive} has {member.filename!r}, which is outside it or more than "
                         f"{MAX_DEPTH} folders deep: export the labels again."
                     )
-                if (name.suffix.lower() in SUFFIXES or name.name == RECORD) and not member.is_dir():
+                if name.suffix.lower() in SUFFIXES and not member.is_dir():
                     member.filename = str(name)
                     packed.extract(member, root)
     except (BadZipFile, RuntimeError, EOFError, zlib.error) as error:

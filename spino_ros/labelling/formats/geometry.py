@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from pycocotools import mask as coco_masks
 
 from spino_ros.core.resize import Size
-from spino_ros.labelling.formats.shapes import Patch
+from spino_ros.labelling.formats.shapes import CroppedMask
 
 OVERHANG = 10  # pictures: no outline that is meant for this one reaches further
 
 
-def checked(points: ArrayLike, size: Size) -> np.ndarray:
+def validate_points(points: ArrayLike, size: Size) -> np.ndarray:
     """(n, 2) floats: x and y."""
     corners = np.asarray(points, float).reshape(-1, 2)
     if not (np.abs(corners) <= OVERHANG * max(size)).all():
@@ -22,14 +22,14 @@ def checked(points: ArrayLike, size: Size) -> np.ndarray:
     return corners
 
 
-def polygon(points: ArrayLike, size: Size) -> Patch:
+def polygon(points: ArrayLike, size: Size) -> CroppedMask:
     """Filled as COCO and CVAT fill it."""
-    if len(corners := checked(points, size)) < 3:
-        return Patch(0, 0, np.zeros((0, 0), bool))
+    if len(corners := validate_points(points, size)) < 3:
+        return CroppedMask(0, 0, np.zeros((0, 0), bool))
     start = np.floor(corners.min(0)).clip(0, size[::-1]).astype(int)
     width, height = (np.ceil(corners.max(0)).clip(0, size[::-1]) - start).astype(int) + 1
     (runs,) = coco_masks.frPyObjects([(corners - start).ravel().tolist()], height, width)
-    return Patch(start[1], start[0], _decode(runs))
+    return CroppedMask(start[1], start[0], _decode(runs))
 
 
 def rectangle(one: ArrayLike, other: ArrayLike) -> np.ndarray:
@@ -42,7 +42,7 @@ def ellipse(centre: ArrayLike, radii: ArrayLike) -> np.ndarray:
     return np.add(centre, np.column_stack([np.cos(angles), np.sin(angles)]) * radii)
 
 
-def turned(points: np.ndarray, degrees: float, pivot: np.ndarray) -> np.ndarray:
+def rotate_points(points: np.ndarray, degrees: float, pivot: np.ndarray) -> np.ndarray:
     """Clockwise, as seen in the picture."""
     cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return (points - pivot) @ np.array([[cosine, sine], [-sine, cosine]]) + pivot

@@ -19,7 +19,13 @@ from spino_ros.data.images import encode_picture, is_image
 from spino_ros.labelling.class_list import to_hex
 from spino_ros.labelling.formats import brush, geometry
 from spino_ros.labelling.formats.folder import Folder
-from spino_ros.labelling.formats.shapes import AnnotationFile, ImageAnnotation, Patch, Shape, drawn
+from spino_ros.labelling.formats.shapes import (
+    AnnotationFile,
+    CroppedMask,
+    ImageAnnotation,
+    Shape,
+    parse_shape,
+)
 
 LAYERS = {"prediction": 0, "prediction-changed": 1}  # by origin. What is drawn anew lies on top
 
@@ -84,12 +90,12 @@ def _shapes(results: list[Any], size: Size) -> Iterator[Shape | str]:
         kind = str(region.get("type", "keypoint")).removesuffix("labels")
         kind, label = "box" if "height" in region else kind, str(names[0]) if names else None
         layer = LAYERS.get(region.get("origin", ""), 2)
-        yield from drawn(kind, label, _patch(region, size), layer=layer)
+        yield from parse_shape(kind, label, _patch(region, size), layer=layer)
 
 
-def _patch(region: dict[str, Any], size: Size) -> Patch | None:
+def _patch(region: dict[str, Any], size: Size) -> CroppedMask | None:
     if "rle" in region:
-        return Patch(0, 0, brush.decode(region["rle"], size))
+        return CroppedMask(0, 0, brush.decode(region["rle"], size))
     percent = np.array(size[::-1]) / 100
     if "points" in region:
         return geometry.polygon(np.asarray(region["points"], float) * percent, size)
@@ -100,7 +106,7 @@ def _patch(region: dict[str, Any], size: Size) -> Patch | None:
         outline = geometry.rectangle(pivot, pivot + percent * [region["width"], region["height"]])
     else:
         outline = geometry.ellipse(pivot, percent * [region["radiusX"], region["radiusY"]])
-    return geometry.polygon(geometry.turned(outline, region.get("rotation", 0), pivot), size)
+    return geometry.polygon(geometry.rotate_points(outline, region.get("rotation", 0), pivot), size)
 
 
 def prefill(samples: Iterable[Sample], labels: LabelSpace) -> str:

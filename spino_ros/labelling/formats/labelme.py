@@ -16,15 +16,15 @@ from spino_ros.core.labels import LabelSpace
 from spino_ros.core.resize import Size
 from spino_ros.data.images import decode_picture, has_picture
 from spino_ros.labelling.formats.folder import Folder
-from spino_ros.labelling.formats.geometry import checked
+from spino_ros.labelling.formats.geometry import validate_points
 from spino_ros.labelling.formats.shapes import (
     UNLABELLED,
     AnnotationFile,
+    CroppedMask,
     ImageAnnotation,
-    Patch,
     Shape,
-    drawn,
-    patches,
+    cropped_masks,
+    parse_shape,
 )
 
 IGNORE = "__ignore__"
@@ -38,8 +38,10 @@ def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
     if not (isinstance(document, dict) and {"shapes", "imagePath"} <= set(document)):
         return None
     name = PureWindowsPath(document["imagePath"]).as_posix()
-    if Path(name).stem != file.stem and (has_picture(file) or not folder.find_image(name, file)):
-        name = f"{file.stem}.png"  # renamed with its labels
+    if Path(name).stem != file.stem:
+        own = Path(name).with_name(file.name)  # if the picture was renamed with its labels
+        if has_picture(file) or has_picture(file.parent / own) or not folder.find_image(name, file):
+            name = (Path(file.name) if has_picture(file) else own).with_suffix(".png").as_posix()
     height, width, data = (document.get(f"image{key}") for key in ("Height", "Width", "Data"))
     size = (int(height), int(width)) if height and width else None
     shapes, embedded = partial(_shapes, document["shapes"]), b64decode(data) if data else None
@@ -49,17 +51,17 @@ def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
 def _shapes(shapes: list[Any], size: Size) -> Iterator[Shape | str]:
     for layer, shape in enumerate(shapes):
         kind, label = shape.get("shape_type") or "polygon", str(shape["label"] or "").strip()
-        points = checked(shape["points"], size)
+        points = validate_points(shape["points"], size)
         if kind == "mask":
             mask = decode_picture(b64decode(shape["mask"]), "A mask in a labelme file").max(2) > 0
-            patch: Patch | None = Patch(int(points[0, 1]), int(points[0, 0]), mask)
+            patch: CroppedMask | None = CroppedMask(int(points[0, 1]), int(points[0, 0]), mask)
         else:
             patch = _draw(kind, points, size)
         name = UNLABELLED if label in VOID_LABELS else label or None
-        yield from drawn(kind, name, patch, group=shape.get("group_id"), layer=layer)
+        yield from parse_shape(kind, name, patch, group=shape.get("group_id"), layer=layer)
 
 
-def _draw(kind: str, points: np.ndarray, size: Size) -> Patch | None:
+def _draw(kind: str, points: np.ndarray, size: Size) -> CroppedMask | None:
     """As labelme's converters draw it: with the pixels that the outline passes through."""
     if not len(points):
         return None
@@ -81,14 +83,14 @@ def _draw(kind: str, points: np.ndarray, size: Size) -> Patch | None:
         pen.polygon(path, fill=1, outline=1)
     else:
         return None
-    return Patch(start[1], start[0], np.asarray(canvas, bool))
+    return CroppedMask(start[1], start[0], np.asarray(canvas, bool))
 
 
 def prefill(sample: Sample, labels: LabelSpace) -> str:
     """Polygons alone, since X-AnyLabeling fails on masks. What lies in a hole is drawn later."""
     segments, (height, width) = sample.panoptic.segments, sample.frame.size
     outlines = []
-    for number, patch in patches(sample.panoptic.id_map()):
+    for number, patch in cropped_masks(sample.panoptic.id_map()):
         segment = segments[number - 1] if number else None
         label = labels[segment.label].name if segment else IGNORE
         for area, points in _outlines(patch):
@@ -113,7 +115,7 @@ def prefill(sample: Sample, labels: LabelSpace) -> str:
     return json.dumps(document)
 
 
-def _outlines(patch: Patch) -> Iterator[tuple[float, list[list[float]]]]:
+def _outlines(patch: CroppedMask) -> Iterator[tuple[float, list[list[float]]]]:
     """The area inside each outer border, and as few points as follow that border faithfully."""
     borders, family = cv2.findContours(
         patch.mask.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE

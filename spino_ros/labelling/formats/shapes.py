@@ -16,7 +16,7 @@ UNLABELLED = ""
 """The label of a shape that makes pixels void."""
 
 
-class Patch(NamedTuple):
+class CroppedMask(NamedTuple):
     """A mask, cut down to its box. It may reach over the picture's edge."""
 
     top: int
@@ -33,14 +33,16 @@ class Patch(NamedTuple):
 
 class Shape(NamedTuple):
     label: str
-    patch: Patch
+    patch: CroppedMask
     group: Hashable = None
     """Shapes of one label and group are one object. None stands alone."""
     layer: int = 0
     crowd: bool = False
 
 
-def drawn(kind: str, label: str | None, patch: Patch | None, **more: Any) -> Iterator[Shape | str]:
+def parse_shape(
+    kind: str, label: str | None, patch: CroppedMask | None, **more: Any
+) -> Iterator[Shape | str]:
     """A tool's shape as a `Shape`, and a warning unless it is a named outline or mask."""
     if not patch:
         yield f"shapes of the type {kind!r} are left out, since they are no regions"
@@ -106,7 +108,7 @@ def flatten(shapes: Iterable[Shape | str], size: Size) -> Raster:
     return raster
 
 
-def patches(values: np.ndarray) -> Iterator[tuple[int, Patch]]:
+def cropped_masks(values: np.ndarray) -> Iterator[tuple[int, CroppedMask]]:
     """Each value of an (h, w) map, and where it is."""
     flat = values.ravel()  # its runs are far fewer to sort than its pixels
     starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
@@ -114,4 +116,7 @@ def patches(values: np.ndarray) -> Iterator[tuple[int, Patch]]:
     lengths = np.diff(starts, append=flat.size)
     numbers = np.repeat(runs.astype(np.int32) + 1, lengths).reshape(values.shape)
     for number, box in enumerate(ndimage.find_objects(numbers), 1):
-        yield int(found[number - 1]), Patch(box[0].start, box[1].start, numbers[box] == number)
+        yield (
+            int(found[number - 1]),
+            CroppedMask(box[0].start, box[1].start, numbers[box] == number),
+        )

@@ -10,7 +10,7 @@ import numpy as np
 
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
-from spino_ros.labelling.importing.vocabulary import NUMBERED
+from spino_ros.labelling.importing.class_list_builder import NUMBERED
 
 FEW_FRAMES, FEW_INSTANCES = 2, 3
 ALIKE = 0.86

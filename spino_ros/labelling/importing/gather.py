@@ -16,7 +16,7 @@ from spino_ros.data.images import decode_picture, read_image
 from spino_ros.data.sampling import is_same, thumbnail
 from spino_ros.labelling.class_list import CLASS_LIST, ClassSpec, read_classes
 from spino_ros.labelling.formats.detect import read_annotation_files, reading_errors
-from spino_ros.labelling.formats.folder import Folder, opened
+from spino_ros.labelling.formats.folder import Folder, open_export
 from spino_ros.labelling.formats.shapes import AnnotationFile, ImageAnnotation, Raster, flatten
 from spino_ros.labelling.prefill import is_unchanged_prefill
 
@@ -78,12 +78,12 @@ def gather(
 ) -> Iterator[tuple[list[AnnotatedImage], list[ClassSpec]]]:
     """The frames, and what the exports say of their classes. A later round replaces a frame."""
     with ExitStack() as stack:
-        elsewhere = [stack.enter_context(opened(images))[0]] if images else []
+        elsewhere = [stack.enter_context(open_export(images))[0]] if images else []
         by_stem: dict[str, list[AnnotatedImage]] = defaultdict(list)
         specs: list[ClassSpec] = []
         untouched: list[str] = []
         for path in paths:
-            folder, files = stack.enter_context(opened(path.expanduser()))
+            folder, files = stack.enter_context(open_export(path.expanduser()))
             # An earlier run's output may lie among the labels.
             files = [file for file in files if not file.resolve().is_relative_to(output.resolve())]
             label_files = _corrected(read_annotation_files(folder, files))

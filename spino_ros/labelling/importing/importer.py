@@ -21,9 +21,9 @@ from spino_ros.data.datasets.writer import DatasetWriter
 from spino_ros.data.images import write_image
 from spino_ros.labelling.class_list import CLASS_LIST, specs_of, write_classes
 from spino_ros.labelling.importing.class_counts import ClassCounts
+from spino_ros.labelling.importing.class_list_builder import ClassListBuilder, LabelMapping
 from spino_ros.labelling.importing.gather import AnnotatedImage, gather
-from spino_ros.labelling.importing.vocabulary import LabelMapping, Vocabulary
-from spino_ros.system.files import Names, claim_output, digest, require_apart
+from spino_ros.system.files import Names, claim_output, digest, require_not_inside
 from spino_ros.system.progress import progress
 
 log = logging.getLogger(__name__)
@@ -43,13 +43,13 @@ def import_labels(
     Called again with the same labels, it follows the class list that is there, edited or not.
     `known` says which classes are things where the exports do not.
     """
-    require_apart(output, [*inputs, images] if images else inputs)
+    require_not_inside(output, [*inputs, images] if images else inputs)
     with gather(inputs, images, output, accept_prefill) as (found, specs):
-        frames, vocabulary, job = _survey(found, inputs)
+        frames, builder, job = _survey(found, inputs)
         claim_output(output, job)
         own_list = output / CLASS_LIST
         listed = classes or (own_list if own_list.exists() else None)
-        settled = vocabulary.settle([*specs, *(specs_of(known) if known else ())], listed)
+        settled = builder.settle([*specs, *(specs_of(known) if known else ())], listed)
         counts = _write_dataset(frames, LabelMapping(settled), output, previews)
     if not (listed and listed.resolve() == own_list.resolve()):
         colors = {category.name: category.color for category in counts.labels.classes}
@@ -79,9 +79,9 @@ def open_labels(
 
 def _survey(
     found: list[AnnotatedImage], inputs: Sequence[Path]
-) -> tuple[list[AnnotatedImage], Vocabulary, str]:
+) -> tuple[list[AnnotatedImage], ClassListBuilder, str]:
     """Reads everything before anything is written. Gives the frames that have labels."""
-    frames, vocabulary, warnings, blank, sums = [], Vocabulary(), Counter[str](), [], []
+    frames, builder, warnings, blank, sums = [], ClassListBuilder(), Counter[str](), [], []
     for labelled in progress(found, "Reading the labels", len(found)):
         frame, raster = labelled.draw()
         warnings += raster.warnings
@@ -92,7 +92,7 @@ def _survey(
             blank.append(frame.name)
             continue
         frames.append(labelled)
-        vocabulary.add(raster)
+        builder.add(raster)
         sums.append(
             (frame.name, zlib.crc32(frame.rgb.data), zlib.crc32(raster.ids.data), raster.objects)
         )
@@ -104,7 +104,7 @@ def _survey(
         log.warning("%s.", cause)
     if blank:
         log.warning("Left out, since nothing is labelled in them: %s.", ", ".join(blank))
-    return frames, vocabulary, digest(sums)
+    return frames, builder, digest(sums)
 
 
 def _write_dataset(

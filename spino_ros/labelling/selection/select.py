@@ -16,7 +16,7 @@ from spino_ros.data.sampling import sample_sharpest
 from spino_ros.data.sources import Source, as_source
 from spino_ros.labelling.importing.importer import open_labels
 from spino_ros.labelling.prefill import write_prefill
-from spino_ros.labelling.selection.coverage import cover
+from spino_ros.labelling.selection.coverage import greedy_coreset
 from spino_ros.labelling.selection.patch_encoder import PatchEncoder
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.segmenter import Segmenter
@@ -62,7 +62,9 @@ def select(
             confidence = resize_image(segmenter(frame.rgb).confidence(), encode.grid(frame))
             needs.append(torch.from_numpy(SURE_NEED + 1 - confidence.ravel() / np.float32(255)))
     known = (encode(sample.frame) for dataset in rounds for sample in dataset)
-    chosen = [names[index] for index in cover(candidates, count, known, needs, recipe.seed)]
+    chosen = [
+        names[index] for index in greedy_coreset(candidates, count, known, needs, recipe.seed)
+    ]
     _write(output, source.frames(chosen), chosen, segmenter)
     return chosen
 

@@ -44,7 +44,7 @@ class DeformableAttention(nn.Module):
         return self.out(read.unflatten(0, (-1, HEADS)).flatten(1, 2).transpose(1, 2).to(queries))
 
 
-def places_of(rows: int, columns: int, device: torch.device) -> Tensor:
+def reference_points(rows: int, columns: int, device: torch.device) -> Tensor:
     """(rows * columns, 2): x and y of the cells' centres, between -1 and 1."""
     ys, xs = ((2 * torch.arange(n, device=device).float() + 1) / n - 1 for n in (rows, columns))
     return torch.stack(torch.broadcast_tensors(xs, ys[:, None]), 2).flatten(0, 1)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from spino_ros.core.resize import Size
 from spino_ros.nets.adapter import Convolution
 from spino_ros.nets.backbone import Backbone
-from spino_ros.nets.paper.deformable import DeformableAttention, places_of
+from spino_ros.nets.paper.deformable import DeformableAttention, reference_points
 
 INTERACTIONS, LAST_EXTRACTORS = 4, 3
 PRIOR = 64, 128, 256, 256  # channels at the strides 4, 8, 16 and 32
@@ -55,7 +55,7 @@ class VitAdapter(nn.Module):
             pyramid.append(widen(state := layer(state)))
         cells, stages = _cells(pyramid[1:]), []
         sizes = [(level.shape[2], level.shape[3]) for level in pyramid[1:]]
-        places = [places_of(*size, image.device) for size in sizes]
+        places = [reference_points(*size, image.device) for size in sizes]
         blocks, shape = backbone.dino.encoder.layer, (*backbone.grid(image), backbone.width)
         state = backbone.dino.embeddings(backbone.shrink(image))
         for number, inject in enumerate(self.injectors):

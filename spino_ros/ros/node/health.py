@@ -9,7 +9,7 @@ from rclpy.publisher import Publisher
 from spino_ros.data.bags.recording import Recording
 from spino_ros.ros.node.camera import Camera
 from spino_ros.ros.node.loader import Loader
-from spino_ros.ros.transport import advice
+from spino_ros.ros.transport import dds_remedy
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 WAITING = "Waiting for the first frame"
@@ -62,7 +62,7 @@ def camera_status(camera: Camera, timeout: float, visible: dict[str, str]) -> Di
     elif not camera.images.topic:
         message = f"Nothing publishes {topic}: start the camera, or {remedy}"
     else:
-        message = f"{topic} is silent. If its driver is sending, {advice()}"
+        message = f"{topic} is silent. If its driver is sending, {dds_remedy()}"
     return _status(
         f"camera {camera.name}".strip(), level, message, {"topic": topic, **statistics.figures()}
     )
@@ -94,7 +94,7 @@ def _flow(camera: Camera) -> tuple[bytes, str]:
     if warning := camera.statistics.recent_warnings():
         return WARN, warning
     if camera.statistics.lost_share() > LOSSY:
-        return WARN, f"Frames of {camera.topic} are being lost on the way: {advice()}"
+        return WARN, f"Frames of {camera.topic} are being lost on the way: {dds_remedy()}"
     return (OK, "Receiving") if camera.statistics.received else (WARN, WAITING)
 
 

@@ -13,7 +13,7 @@ from rclpy.executors import SingleThreadedExecutor
 from spino_ros.core.errors import SpinoError
 from spino_ros.ros.context import init
 from spino_ros.ros.node.lifecycle import PerceptionNode
-from spino_ros.ros.transport import shared_memory
+from spino_ros.ros.transport import dds_environment
 from spino_ros.system.process import reuse_memory
 
 
@@ -40,7 +40,7 @@ def run(stop: Event) -> int:
 
 def main() -> NoReturn:
     reuse_memory()
-    os.environ.update(shared_memory(os.environ))
+    os.environ.update(dds_environment(os.environ))
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

@@ -22,7 +22,7 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Frame
 from spino_ros.data.encodings import decode_image
 from spino_ros.data.footage import STREET_FRAMES, street_frames
-from spino_ros.data.sources import Source, pause
+from spino_ros.data.sources import Source, playback_delay
 from spino_ros.data.video import write_video
 from spino_ros.ros.context import init
 from spino_ros.ros.messages import image_message
@@ -54,7 +54,7 @@ def run_demo(source: Source | None, output: Path | None, model: str, backend: st
             start = time.monotonic()
             picture = camera.ask(frame.rgb)
             latencies.append(time.monotonic() - start)
-            seconds, before = seconds + pause(before, frame.seconds), frame.seconds
+            seconds, before = seconds + playback_delay(before, frame.seconds), frame.seconds
             yield caption(picture, _speed(latencies[-20:])), seconds
 
     with running_node(model=model, backend=backend, image="~/demo") as (node, process):

@@ -6,8 +6,8 @@ from pathlib import Path
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.topics import camera_names
 from spino_ros.ros.node.settings import Settings, split_list
-from spino_ros.ros.tools.playlist import Playlist, played
-from spino_ros.ros.transport import shared_memory as shared_memory
+from spino_ros.ros.tools.playlist import Playlist, playback_topic
+from spino_ros.ros.transport import dds_environment as dds_environment
 from spino_ros.runtime.model import share_folder
 from spino_ros.system.documents import read_document
 
@@ -30,8 +30,8 @@ def parameters(given: Mapping[str, str]) -> dict[str, str | bool]:
     chosen = {name: given[name] for name in PARAMETERS if given[name]}
     if given["source"]:
         playlist = Playlist(Path(given["source"]), _topics(given, "image"), _topics(given, "depth"))
-        chosen["image"] = ",".join(map(played, playlist.cameras))
-        chosen["depth"] = ",".join(map(played, playlist.depths))
+        chosen["image"] = ",".join(map(playback_topic, playlist.cameras))
+        chosen["depth"] = ",".join(map(playback_topic, playlist.depths))
     return {**chosen, **clock(given)}
 
 

@@ -19,19 +19,21 @@ from sensor_msgs import msg
 from std_msgs.msg import Header
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.data.sources import pause
+from spino_ros.data.sources import playback_delay
 from spino_ros.ros.context import init
 from spino_ros.ros.logs import RosLog
 from spino_ros.ros.messages import image_message
 from spino_ros.ros.node.health import REPORT_SECONDS, publish_statuses, source_status
 from spino_ros.ros.node.settings import split_list
-from spino_ros.ros.tools.playlist import PICTURES, Playlist, played
-from spino_ros.ros.transport import shared_memory
+from spino_ros.ros.tools.playlist import PICTURES, Playlist, playback_topic
+from spino_ros.ros.transport import dds_environment
 
 
 def play(node: Node, playlist: Playlist, stop: Event) -> None:
     publishers = {
-        topic: node.create_publisher(getattr(msg, kind.rpartition("/")[2]), played(topic), 5)
+        topic: node.create_publisher(
+            getattr(msg, kind.rpartition("/")[2]), playback_topic(topic), 5
+        )
         for topic, kind in playlist.kinds.items()
     }
     while not (
@@ -41,7 +43,7 @@ def play(node: Node, playlist: Playlist, stop: Event) -> None:
     while not stop.is_set():
         due, before = time.monotonic(), None
         for topic, seconds, message in _messages(node, playlist):
-            due, before = max(due + pause(before, seconds), time.monotonic()), seconds
+            due, before = max(due + playback_delay(before, seconds), time.monotonic()), seconds
             if stop.wait(due - time.monotonic()):
                 return
             publishers[topic].publish(message)
@@ -75,7 +77,7 @@ def main() -> None:
     for name in ("--image", "--depth"):
         parser.add_argument(name, type=split_list, default=[], help="A bag's topics, with commas.")
     given, stop = parser.parse_args(remove_ros_args()[1:]), Event()
-    os.environ.update(shared_memory(os.environ))
+    os.environ.update(dds_environment(os.environ))
     for number in (signal.SIGINT, signal.SIGTERM):
         # Not on this thread, which may hold the event's lock as the signal comes.
         signal.signal(number, lambda *_: Thread(target=stop.set).start())

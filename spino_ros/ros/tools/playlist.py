@@ -12,7 +12,7 @@ from spino_ros.data.topics import sibling
 PICTURES = "/image_raw"
 
 
-def played(topic: str) -> str:
+def playback_topic(topic: str) -> str:
     """Under a name of its own, so that it never mixes with a live camera's frames."""
     return topic and f"source/{topic.lstrip('/')}"
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.resize import Size
-from spino_ros.runtime.first_use import with_graph
+from spino_ros.runtime.first_use import ensure_exported
 from spino_ros.runtime.model import Model
 from spino_ros.system.hardware import devices
 
@@ -72,4 +72,4 @@ def start_runtime(name: str) -> tuple[ModuleType, str]:
 
 def open_backend(name: str, model: Model) -> Backend:
     module, device = start_runtime(name)
-    return module.Backend(model if name.startswith("torch") else with_graph(model), device)
+    return module.Backend(model if name.startswith("torch") else ensure_exported(model), device)

@@ -7,6 +7,7 @@ from spino_ros.core.resize import resize_image
 
 SIDE, CELL = 128, 4  # of the picture that is judged, and of the cells in it, in pixels
 MIN_DETAIL = 3.0  # levels
+CLIPPED = 0.97  # of a frame is black or white: the rest is a timestamp, or the edge of a border
 NOISE_PEAK = 1.7  # times the median step between pixels: more than noise gives any cell
 
 
@@ -19,6 +20,8 @@ def is_blind(rgb: np.ndarray) -> bool:
     if min(rows, columns) < 3:
         return True
     small = resize_image(rgb, (CELL * rows, CELL * columns)).astype(np.float32)
+    if np.mean(np.abs(small - 127.5).min(2) > 127.5 - MIN_DETAIL) > CLIPPED:
+        return True
     noise = max(np.median(np.abs(np.diff(small, axis=axis))[::3, ::3]) for axis in (0, 1))
     cells = cv2.resize(small, (columns, rows), interpolation=cv2.INTER_AREA)
     detail = np.abs(cells - cv2.blur(cells, (3, 3)))[1:-1, 1:-1].max()

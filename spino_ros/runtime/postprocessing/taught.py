@@ -15,7 +15,7 @@ MIN_CELLS = 6
 NECK = 0.6  # of a blob's greatest thickness: where it is thinner, two things may meet
 
 
-def with_taught(
+def merge_taught(
     label: np.ndarray, instance: np.ndarray, found: Mapping[str, np.ndarray], card: ModelCard
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Maps of class, instance and confidence, from the first two and a network's outputs."""

@@ -77,7 +77,7 @@ def student_transform(network: Network, plan: Plan) -> SampleTransform:
     return SampleTransform(network.backbone, augment, targets)
 
 
-def generator_cost(plan: Plan, frames: int) -> float:
+def generator_compute(plan: Plan, frames: int) -> float:
     """Of fitting, cross-validation and pseudo-labelling."""
     stage, shape = plan.recipe.generator, plan.generator.architecture
     steps = GENERATOR_STEP_COST * stage.steps * stage.batch * (1 + FOLDS * FOLD_SHARE)
@@ -86,7 +86,7 @@ def generator_cost(plan: Plan, frames: int) -> float:
     return WINDOW**2 * (stage.views * (1 + FOLD_SHARE) + steps) + frame * (frames + len(plan.truth))
 
 
-def student_step_cost(plan: Plan) -> float:
+def student_step_compute(plan: Plan) -> float:
     return STUDENT_STEP_COST * plan.recipe.window
 
 

@@ -10,7 +10,7 @@ from spino_ros.core.labels import VOID
 from spino_ros.nets.fusion import split_heads
 
 HARDEST = 0.2
-PROBE_DECAY = 0.03
+LINEAR_DECAY = 0.03
 FEW_CELLS = 20  # a class with fewer in a view counts less in its IoU
 
 Targets = Mapping[str, Tensor]
@@ -46,7 +46,7 @@ def class_loss(logits: Tensor, targets: Targets) -> Tensor:
     return semantic_loss(logits, targets) + overlap_loss(logits, targets)
 
 
-def probe_loss(logits: Tensor, class_weights: Tensor, targets: Targets) -> Tensor:
+def linear_loss(logits: Tensor, class_weights: Tensor, targets: Targets) -> Tensor:
     """Cross-entropy of each token with all the labelled pixels in it."""
     batch, classes, rows, columns = logits.shape
     label = targets["label"].long().clamp(max=classes)
@@ -58,15 +58,17 @@ def probe_loss(logits: Tensor, class_weights: Tensor, targets: Targets) -> Tenso
 
 
 def generator_loss(
-    probe_weights: Tensor, found: tuple[Tensor, Tensor, Tensor], targets: Targets
+    class_weights: Tensor, found: tuple[Tensor, Tensor, Tensor], targets: Targets
 ) -> Tensor:
-    outputs, probed, probe_size = found
+    outputs, linear_logits, squared_weights = found
     weight = targets["boundary_weight"].float()
     boundary = F.binary_cross_entropy_with_logits(
         outputs[:, -1], targets["boundary"].float(), weight, reduction="sum"
     )
-    probe = probe_loss(probed, probe_weights, targets) + PROBE_DECAY * probe_size
-    return class_loss(outputs[:, :-1], targets) + probe + 2 * boundary / weight.sum().clamp(min=100)
+    linear = linear_loss(linear_logits, class_weights, targets) + LINEAR_DECAY * squared_weights
+    return (
+        class_loss(outputs[:, :-1], targets) + linear + 2 * boundary / weight.sum().clamp(min=100)
+    )
 
 
 def student_loss(outputs: Tensor, targets: Targets) -> Tensor:

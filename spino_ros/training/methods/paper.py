@@ -83,13 +83,13 @@ def student_loss(outputs: Tensor, targets: Targets) -> Tensor:
     return semantic_loss(logits, targets, plain=0) + instances
 
 
-def generator_cost(plan: Plan, frames: int) -> float:
+def generator_compute(plan: Plan, frames: int) -> float:
     """As the default method's, but from the networks' arithmetic and not measured."""
     stage = plan.recipe.generator
     return 2.5 * stage.tokens * (2 * stage.views + frames * stage.architecture.tile_count)
 
 
-def student_step_cost(plan: Plan) -> float:
+def student_step_compute(plan: Plan) -> float:
     return 12
 
 

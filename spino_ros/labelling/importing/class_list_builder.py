@@ -14,7 +14,7 @@ from spino_ros.core.errors import SpinoError, short_list
 from spino_ros.core.labels import Category, LabelSpace, name_key
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.labelling.class_list import IGNORE, ClassSpec, read_classes
-from spino_ros.labelling.formats.shapes import Raster, patches
+from spino_ros.labelling.formats.shapes import Raster, cropped_masks
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ NUMBERED = re.compile(r"(.*[^\W\d_])[-_ ]?\d+")
 
 
 @dataclass
-class Usage:
+class NameUsage:
     """How a name is drawn."""
 
     spelling: str = ""
@@ -36,13 +36,13 @@ class Usage:
     """Objects in one frame."""
 
 
-class Vocabulary:
+class ClassListBuilder:
     def __init__(self) -> None:
-        self._usages: dict[str, Usage] = defaultdict(Usage)
+        self._usages: dict[str, NameUsage] = defaultdict(NameUsage)
 
     def add(self, raster: Raster) -> None:
         size, counts = raster.ids.shape, Counter(name_key(name) for name, _ in raster.objects)
-        for number, (top, left, mask) in patches(raster.ids):
+        for number, (top, left, mask) in cropped_masks(raster.ids):
             if number:
                 name = " ".join(raster.objects[number - 1][0].split())
                 usage, ends = self._usages[name_key(name)], np.add((top, left), mask.shape)
@@ -107,7 +107,7 @@ class Vocabulary:
         words = {s.name: s.is_thing for s in read_classes(Path(__file__).with_name("words.csv"))}
         last = re.split(r"[\W_\d]+", key.strip("_-0123456789 "))[-1]
         known = words.get(last, words.get(last.removesuffix("s")))
-        usage = self._usages.get(key, Usage(objects=1))
+        usage = self._usages.get(key, NameUsage(objects=1))
         return 2 * usage.stuff_like < usage.objects if known is None else known
 
 
