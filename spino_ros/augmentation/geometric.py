@@ -49,10 +49,10 @@ def crop_and_resize(sample: Sample, box: Box | None, size: Size, flip: bool) -> 
         )
         return cv2.flip(resize(padded, size), 1) if flip else resize(padded, size)
 
-    confidence_map = (
-        None if found.confidence_map is None else part(found.confidence(), resize_image, (0,))
-    )
+    confidence = found.confidence_map
+    if confidence is not None:
+        confidence = part(found.confidence(), resize_image, (0,))
     return Sample(
         Frame(part(sample.frame.rgb, resize_image, GREY), sample.frame.name),
-        Panoptic(part(found.id_map(), resize_map, (0,)), found.segments, size, confidence_map),
+        Panoptic(part(found.id_map(), resize_map, (0,)), found.segments, size, confidence),
     )

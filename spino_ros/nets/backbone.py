@@ -75,9 +75,8 @@ class Backbone(nn.Module):
         for layer in self.dino.encoder.layer:
             states.append(layer(states[-1]))
         tokens = [self.dino.layernorm(states[block][:, self.leading :]) for block in self.blocks]
-        return (
-            torch.cat(tokens, 2).reshape(-1, *self.grid(image), self.channels).permute(0, 3, 1, 2)
-        )
+        grid = torch.cat(tokens, 2).reshape(-1, *self.grid(image), self.channels)
+        return grid.permute(0, 3, 1, 2)
 
     def grid(self, image: Tensor) -> tuple[int, int]:
         return image.shape[2] // self.cell, image.shape[3] // self.cell

@@ -15,9 +15,7 @@ CUES, WIDTH = 5, 8
 REACHES = 3, 7  # tokens
 UPSAMPLING = 4  # cells of the answer along a token's side
 EVEN, STEEPNESS = 0.38, 12.0  # where the classifier alone is undecided, and how fast that ends
-MAX_CORRECTION = (
-    2.0  # the largest correction: a free one fits the known classes, and fails on others
-)
+MAX_CORRECTION = 2.0  # a free one fits the known classes, and fails on others
 MASKED_LOGIT = 100.0
 
 

@@ -90,9 +90,8 @@ class LabelGenerator(Network):
         total = scaled.new_zeros(1, len(self.card.things) + 1, rows * step, columns * step)
         weights, embeddings = torch.zeros_like(total[0, 0]), []
         for (top, bottom), (left, right) in product(_windows(rows), _windows(columns)):
-            found, embedding = self.predict(
-                scaled[:, top * cell : bottom * cell, left * cell : right * cell]
-            )
+            window = scaled[:, top * cell : bottom * cell, left * cell : right * cell]
+            found, embedding = self.predict(window)
             weight = torch.outer(*(_fade(side) for side in found.shape[2:])).to(found)
             place = ..., slice(top * step, bottom * step), slice(left * step, right * step)
             total[place] += found * weight

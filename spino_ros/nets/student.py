@@ -32,11 +32,9 @@ class Student(Network):
         """The graph's second input, with nothing taught."""
         return torch.zeros(MAX_TAUGHT, ROWS, self.backbone.width + len(self.card.things))
 
-    def predict(self, image: Tensor, compiled_forward: bool = False) -> tuple[Tensor, Tensor]:
+    def predict(self, image: Tensor, compiled: bool = False) -> tuple[Tensor, Tensor]:
         """The heads' outputs (b, n, h / 4, w / 4), and the backbone's features."""
-        features = (
-            self.backbone.compiled_forward(image) if compiled_forward else self.backbone(image)
-        )
+        features = (self.backbone.compiled_forward if compiled else self.backbone)(image)
         return self.adapter(image, features), features
 
     def per_token(self, heads: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:

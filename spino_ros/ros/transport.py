@@ -22,10 +22,7 @@ def profile(environment: Mapping[str, str]) -> Path:
 
 def dds_environment(environment: Mapping[str, str]) -> dict[str, str]:
     """The variables to add for our profile: none, if the user has set Fast DDS up."""
-    own_file = (
-        Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
-        or Path("DEFAULT_FASTDDS_PROFILES.xml").exists()
-    )
+    own_file = any(Path(f"DEFAULT_{n}_PROFILES.xml").exists() for n in ("FASTRTPS", "FASTDDS"))
     if own_file or any(environment.get(name) for name in OWN_SETTINGS):
         return {}
     return dict.fromkeys(PROFILE_VARIABLES, str(profile(environment)))

@@ -77,10 +77,9 @@ class Probe:
         """At another token budget, only the embedding is still like the stored one."""
         nearest = self._card.input_size(size)
         cosine = found["embedding"] @ self._arrays[_key(nearest, "embedding")]
-        sound = cosine >= ROUGH_COSINE and found["confidence"].any()
-        return (
-            None if sound else f"cosine {cosine:.3f}, confidence up to {found['confidence'].max()}"
-        )
+        most = found["confidence"].max()
+        sound = cosine >= ROUGH_COSINE and most
+        return None if sound else f"cosine {cosine:.3f}, confidence up to {most}"
 
 
 def _summary(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -35,10 +35,8 @@ def summarise(
     sides = [rng.permutation(np.flatnonzero(side))[: most // 2] for side in (inside, ~inside)]
     exemplars = [_centres(directions[side], EXEMPLARS) for side in sides]
     # Examples from elsewhere say nothing of the robot's world, which is taken to lack the class.
-    same_domain = (
-        not len(negative_bank) or (exemplars[1] @ negative_bank.T).amax(1).mean() > SAME_DOMAIN
-    )
-    others = negative_bank[:0] if same_domain else negative_bank
+    alike = not len(negative_bank) or (exemplars[1] @ negative_bank.T).amax(1).mean() > SAME_DOMAIN
+    others = negative_bank[:0] if alike else negative_bank
 
     share = float(inside.float().mean())
     masses = np.array([share ** (1 - BALANCE), 1 - share])

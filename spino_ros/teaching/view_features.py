@@ -50,7 +50,7 @@ def extract_features(student: Student, view: Sample) -> ViewFeatures:
     backbone, device = student.backbone, student.backbone.dino.device
     image = backbone.normalize(torch.tensor(view.frame.rgb[None], device=device))
     with torch.autocast(device.type, backbone.dtype, backbone.dtype != torch.float32):
-        features, logits = student.per_token(*student.predict(image, compiled_forward=True))
+        features, logits = student.per_token(*student.predict(image, compiled=True))
     logits = logits[0].half().cpu()
     return ViewFeatures(features[0].half().cpu(), logits, labels_on(logits, view))
 

@@ -40,10 +40,9 @@ class Plan:
     def generator(self) -> ModelCard:
         """It names SAM only if that will run: there are things, and it can be had."""
         card, name = self._card("generator"), self.recipe.generator.architecture.outliner
-        runs = name and any(card.things) and _available(name)
-        return (
-            card if runs else replace(card, architecture=replace(card.architecture, outliner=None))
-        )
+        if name and any(card.things) and _available(name):
+            return card
+        return replace(card, architecture=replace(card.architecture, outliner=None))
 
     @cached_property
     def student(self) -> ModelCard:

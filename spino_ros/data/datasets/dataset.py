@@ -86,11 +86,9 @@ class Dataset(Sequence[Sample]):
             label = self._label_of[info.category_id]
             things += (is_thing := self.labels[label].is_thing)
             segments.append(Segment(label, things * is_thing, info.score, bool(info.iscrowd)))
-        confidence_file = self.folder / CONFIDENCE / self._annotations[index].file_name
-        confidence_map = (
-            read_image(confidence_file)[..., 0].copy() if confidence_file.exists() else None
-        )
-        return Panoptic(ids, tuple(segments), (ids.shape[0], ids.shape[1]), confidence_map)
+        file = self.folder / CONFIDENCE / self._annotations[index].file_name
+        confidence = read_image(file)[..., 0].copy() if file.exists() else None
+        return Panoptic(ids, tuple(segments), (ids.shape[0], ids.shape[1]), confidence)
 
     def drawn(self) -> list[Category]:
         """The classes that some frame shows."""

@@ -37,8 +37,8 @@ def _own_classes(file: Path) -> list[ClassSpec]:
 
 
 def _shapes(mask: Path, classes: list[ClassSpec], size: Size) -> Iterator[Shape]:
-    for value, patch in cropped_masks(read_label_map(mask, size)):
+    for value, cropped in cropped_masks(read_label_map(mask, size)):
         if (number := value // INSTANCES or value) >= len(classes):
             raise ValueError(f"{mask.name} has the class id {number}, which Cityscapes lacks")
         if classes[number].into != IGNORE:
-            yield Shape(classes[number].name, patch, crowd=value < INSTANCES)
+            yield Shape(classes[number].name, cropped, crowd=value < INSTANCES)

@@ -75,8 +75,8 @@ def _panoptic(mask: Path, listed: list[Any], names: dict[Any, str], size: Size) 
     if unlisted := set(found) - {0, *(segment["id"] for segment in listed)}:
         raise ValueError(f"{mask.name} has a segment {min(unlisted)} that it does not list")
     for segment in listed:
-        if patch := found.get(segment["id"]):
-            yield Shape(names[segment["category_id"]], patch, crowd=bool(segment.get("iscrowd")))
+        if cropped := found.get(segment["id"]):
+            yield Shape(names[segment["category_id"]], cropped, crowd=bool(segment.get("iscrowd")))
 
 
 def _instances(annotations: list[Any], names: dict[Any, str], size: Size) -> Iterator[Shape | str]:
@@ -92,8 +92,8 @@ def _instances(annotations: list[Any], names: dict[Any, str], size: Size) -> Ite
         elif isinstance(outline, dict):
             if tuple(outline["size"]) != size:
                 raise ValueError(f"a mask has the size {outline['size']}, unlike its picture")
-            patch = CroppedMask(0, 0, from_coco_runs(outline["counts"], size))
-            yield Shape(names[category], patch, crowd=crowd)
+            cropped = CroppedMask(0, 0, from_coco_runs(outline["counts"], size))
+            yield Shape(names[category], cropped, crowd=crowd)
         else:
             for part in outline if isinstance(outline[0], list) else [outline]:
                 yield Shape(names[category], polygon(part, size), number, crowd=crowd)

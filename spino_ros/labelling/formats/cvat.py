@@ -28,7 +28,7 @@ from spino_ros.labelling.formats.shapes import (
 from spino_ros.system.documents import read_text
 
 LABEL_MAP = "labelmap.txt"
-BY_MACHINE = "auto", "file"  # a shape's `label_file`, until someone edits it
+BY_MACHINE = "auto", "file"  # a shape's `source`, until someone edits it
 PREFILL_LAYER = -1  # below 0, which is CVAT's usual one
 
 Fields = dict[str, str]
@@ -76,12 +76,11 @@ def _shapes(shapes: list[tuple[str, Fields]], size: Size) -> Iterator[Shape | st
     for kind, fields in shapes:
         label, group = fields.get("label", "").strip() or None, int(fields.get("group_id", 0))
         layer = 2 * int(fields.get("z_order", 0)) + (fields.get("source") not in BY_MACHINE)
-        yield from parse_shape(
-            kind, label, _patch(kind, fields, size), group=group or None, layer=layer
-        )
+        cropped = _draw(kind, fields, size)
+        yield from parse_shape(kind, label, cropped, group=group or None, layer=layer)
 
 
-def _patch(kind: str, fields: Fields, size: Size) -> CroppedMask | None:
+def _draw(kind: str, fields: Fields, size: Size) -> CroppedMask | None:
     def numbers(*keys: str) -> list[float]:
         return [float(fields[key]) for key in keys]
 
@@ -129,9 +128,7 @@ def _from_masks(
     for spec in classes:
         names[int(np.dot(spec.color or 0, [1, 1 << 8, 1 << 16]))].append(spec.name)
     numbers = read_label_map(objects, size, colors=True) if objects else 0
-    for value, patch in cropped_masks(
-        read_label_map(mask, size, colors=True).astype(int) | numbers << 24
-    ):
+    for value, cropped in cropped_masks(read_label_map(mask, size, colors=True) | numbers << 24):
         if (color := value & 0xFFFFFF) not in names:
             raise ValueError(f"{mask.name} has a colour that it does not list")
         if len(set(names[color])) > 1:
@@ -140,7 +137,7 @@ def _from_masks(
                 "give each label its own in CVAT, or export as CVAT for images."
             )
         if names[color] != ["background"]:
-            yield Shape(names[color][0], patch, crowd=not objects)
+            yield Shape(names[color][0], cropped, crowd=not objects)
 
 
 def prefill(samples: Iterable[Sample], labels: LabelSpace) -> bytes:

@@ -70,10 +70,8 @@ class Folder:
             )
 
         whole, bare = _stems(wanted.name)
-        named = (
-            self._pictures.get(key, []) for key in {(whole, False), (whole, True), (bare, False)}
-        )
-        found = [file for files in named for file in files if file not in but]
+        keys = {(whole, False), (whole, True), (bare, False)}
+        found = [file for key in keys for file in self._pictures.get(key, []) if file not in but]
         found.sort(key=lambda file: (likeness(file), file), reverse=True)
         alike = len(found) > 1 and likeness(found[0]) == likeness(found[1])
         if alike and found[0].read_bytes() != found[1].read_bytes():

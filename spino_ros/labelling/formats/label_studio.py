@@ -90,10 +90,10 @@ def _shapes(results: list[Any], size: Size) -> Iterator[Shape | str]:
         kind = str(region.get("type", "keypoint")).removesuffix("labels")
         kind, label = "box" if "height" in region else kind, str(names[0]) if names else None
         layer = LAYERS.get(region.get("origin", ""), 2)
-        yield from parse_shape(kind, label, _patch(region, size), layer=layer)
+        yield from parse_shape(kind, label, _draw(region, size), layer=layer)
 
 
-def _patch(region: dict[str, Any], size: Size) -> CroppedMask | None:
+def _draw(region: dict[str, Any], size: Size) -> CroppedMask | None:
     if "rle" in region:
         return CroppedMask(0, 0, brush.decode(region["rle"], size))
     percent = np.array(size[::-1]) / 100

@@ -31,7 +31,7 @@ IGNORE = "__ignore__"
 VOID_LABELS = IGNORE, "_background_", "__background__"
 LINE_WIDTH, POINT_RADIUS = 10, 5  # labelme's own
 OUTLINES = "polygon", "rotation", "oriented_rectangle", "quadrilateral"
-MIN_OUTLINE_IOU = 0.985  # the IoU that an outline keeps when it is simplified
+MIN_OUTLINE_IOU = 0.985  # with the exact border, after simplifying
 
 
 def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
@@ -54,11 +54,11 @@ def _shapes(shapes: list[Any], size: Size) -> Iterator[Shape | str]:
         points = validate_points(shape["points"], size)
         if kind == "mask":
             mask = decode_picture(b64decode(shape["mask"]), "A mask in a labelme file").max(2) > 0
-            patch: CroppedMask | None = CroppedMask(int(points[0, 1]), int(points[0, 0]), mask)
+            cropped: CroppedMask | None = CroppedMask(int(points[0, 1]), int(points[0, 0]), mask)
         else:
-            patch = _draw(kind, points, size)
+            cropped = _draw(kind, points, size)
         name = UNLABELLED if label in VOID_LABELS else label or None
-        yield from parse_shape(kind, name, patch, group=shape.get("group_id"), layer=layer)
+        yield from parse_shape(kind, name, cropped, group=shape.get("group_id"), layer=layer)
 
 
 def _draw(kind: str, points: np.ndarray, size: Size) -> CroppedMask | None:
@@ -90,10 +90,10 @@ def prefill(sample: Sample, labels: LabelSpace) -> str:
     """Polygons alone, since X-AnyLabeling fails on masks. What lies in a hole is drawn later."""
     segments, (height, width) = sample.panoptic.segments, sample.frame.size
     outlines = []
-    for number, patch in cropped_masks(sample.panoptic.id_map()):
+    for number, cropped in cropped_masks(sample.panoptic.id_map()):
         segment = segments[number - 1] if number else None
         label = labels[segment.label].name if segment else IGNORE
-        for area, points in _outlines(patch):
+        for area, points in _outlines(cropped):
             shape: dict[str, object] = {
                 "label": label,
                 "points": points,
@@ -115,10 +115,10 @@ def prefill(sample: Sample, labels: LabelSpace) -> str:
     return json.dumps(document)
 
 
-def _outlines(patch: CroppedMask) -> Iterator[tuple[float, list[list[float]]]]:
+def _outlines(cropped: CroppedMask) -> Iterator[tuple[float, list[list[float]]]]:
     """The area inside each outer border, and as few points as follow that border faithfully."""
     borders, family = cv2.findContours(
-        patch.mask.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
+        cropped.mask.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
     )
     for border, (*_, parent) in zip(borders, family[0], strict=True):
         if parent >= 0:
@@ -126,15 +126,13 @@ def _outlines(patch: CroppedMask) -> Iterator[tuple[float, list[list[float]]]]:
         left, top, width, height = cv2.boundingRect(border)
         border = border - [left, top]
         exact = _filled(border, (height, width))
-        own = np.count_nonzero(exact & patch.mask[top : top + height, left : left + width])
+        own = np.count_nonzero(exact & cropped.mask[top : top + height, left : left + width])
         for tolerance in (2, 1.4, 1, 0.7, 0):
             points = cv2.approxPolyDP(border, tolerance, True) if tolerance else border
-            if (
-                np.count_nonzero(_filled(points, exact.shape) ^ exact)
-                <= (1 - MIN_OUTLINE_IOU) * own
-            ):
+            wrong = np.count_nonzero(_filled(points, exact.shape) ^ exact)
+            if wrong <= (1 - MIN_OUTLINE_IOU) * own:
                 break
-        corners = np.add(_three_or_more(points), [patch.left + left, patch.top + top])
+        corners = np.add(_three_or_more(points), [cropped.left + left, cropped.top + top])
         yield int(exact.sum()), corners.tolist()
 
 
@@ -143,8 +141,8 @@ def _three_or_more(points: np.ndarray) -> np.ndarray:
 
 
 def _filled(points: np.ndarray, size: Any) -> np.ndarray:
-    patch, filled = _draw("polygon", _three_or_more(points), size), np.zeros(size, bool)
-    if patch:
-        box, mask = patch.within(size)
+    cropped, filled = _draw("polygon", _three_or_more(points), size), np.zeros(size, bool)
+    if cropped:
+        box, mask = cropped.within(size)
         filled[box] = mask
     return filled

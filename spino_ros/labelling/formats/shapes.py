@@ -33,7 +33,7 @@ class CroppedMask(NamedTuple):
 
 class Shape(NamedTuple):
     label: str
-    patch: CroppedMask
+    cropped: CroppedMask
     group: Hashable = None
     """Shapes of one label and group are one object. None stands alone."""
     layer: int = 0
@@ -41,17 +41,17 @@ class Shape(NamedTuple):
 
 
 def parse_shape(
-    kind: str, label: str | None, patch: CroppedMask | None, **more: Any
+    kind: str, label: str | None, cropped: CroppedMask | None, **more: Any
 ) -> Iterator[Shape | str]:
     """A tool's shape as a `Shape`, and a warning unless it is a named outline or mask."""
-    if not patch:
+    if not cropped:
         yield f"shapes of the type {kind!r} are left out, since they are no regions"
     elif label is None:
         yield "shapes without a class are left out"
     else:
         if kind in ("box", "rectangle"):
             yield "rectangles are taken as filled regions"
-        yield Shape(label, patch, **more)
+        yield Shape(label, cropped, **more)
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def flatten(shapes: Iterable[Shape | str], size: Size) -> Raster:
         if isinstance(shape, str):
             raster.warnings[shape] += 1
             continue
-        box, mask = shape.patch.within(size)
+        box, mask = shape.cropped.within(size)
         key = shape.label, object() if shape.group is None else shape.group
         if shape.label != UNLABELLED and key not in numbers:
             raster.objects.append((shape.label, shape.crowd))
@@ -115,8 +115,6 @@ def cropped_masks(values: np.ndarray) -> Iterator[tuple[int, CroppedMask]]:
     found, runs = np.unique(flat[starts], return_inverse=True)
     lengths = np.diff(starts, append=flat.size)
     numbers = np.repeat(runs.astype(np.int32) + 1, lengths).reshape(values.shape)
-    for number, box in enumerate(ndimage.find_objects(numbers), 1):
-        yield (
-            int(found[number - 1]),
-            CroppedMask(box[0].start, box[1].start, numbers[box] == number),
-        )
+    boxes = ndimage.find_objects(numbers)
+    for number, (value, box) in enumerate(zip(found, boxes, strict=True), 1):
+        yield int(value), CroppedMask(box[0].start, box[1].start, numbers[box] == number)

@@ -131,24 +131,18 @@ def _with_pictures(
     for label_file in label_files:
         claims = defaultdict(list)
         for annotation in label_file.annotations:
-            pictures = (
-                folder.find_image(annotation.image, label_file.file, masks) for folder in folders
-            )
-            claims[None if annotation.embedded else next(filter(None, pictures), None)].append(
-                annotation
-            )
+            pictures = (f.find_image(annotation.image, label_file.file, masks) for f in folders)
+            picture = None if annotation.embedded else next(filter(None, pictures), None)
+            claims[picture].append(annotation)
         for picture, annotations in claims.items():
             for annotation in annotations:
                 # left/1.png does not stand in for right/1.png.
                 home = PureWindowsPath(annotation.image).parent.name.casefold()
-                if annotation.embedded or (
-                    picture and (len(annotations) == 1 or home == picture.parent.name.casefold())
-                ):
+                own = picture and (len(annotations) == 1 or home == picture.parent.name.casefold())
+                if annotation.embedded or own:
                     found.append(AnnotatedImage(label_file, annotation, picture))
                 else:
-                    missing.append(
-                        annotation.image.rpartition("/")[2] if not picture else annotation.image
-                    )
+                    missing.append(annotation.image if picture else annotation.image.split("/")[-1])
     if missing and not found:
         raise SpinoError(
             f"{path} has labels but not their pictures ({short_list(missing)}): "

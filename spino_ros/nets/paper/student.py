@@ -83,5 +83,5 @@ class PaperStudent(Student):
             raise SpinoError("The paper's student has its tokens at stride 16: set cell to 16.")
         return PaperHeads(self.backbone, len(self.card.things))
 
-    def predict(self, image: Tensor, compiled_forward: bool = False) -> tuple[Tensor, Tensor]:
+    def predict(self, image: Tensor, compiled: bool = False) -> tuple[Tensor, Tensor]:
         return self.adapter.with_tokens(image)

@@ -45,9 +45,8 @@ class Backend:
         elif precision == "bf16":
             _halve_weights(graph)
         graph.reshape([1, *size, 3])
-        return (
-            self._core.compile_model(graph, "CPU", _settings(precision)).export_model().getvalue()
-        )
+        compiled = self._core.compile_model(graph, "CPU", _settings(precision))
+        return compiled.export_model().getvalue()
 
     def _read(self) -> Any:
         """With the taught classes as a constant, and without the decoder if there are none."""

@@ -66,9 +66,8 @@ def generator_loss(
         outputs[:, -1], targets["boundary"].float(), weight, reduction="sum"
     )
     linear = linear_loss(linear_logits, class_weights, targets) + LINEAR_DECAY * squared_weights
-    return (
-        class_loss(outputs[:, :-1], targets) + linear + 2 * boundary / weight.sum().clamp(min=100)
-    )
+    boundary = 2 * boundary / weight.sum().clamp(min=100)
+    return class_loss(outputs[:, :-1], targets) + linear + boundary
 
 
 def student_loss(outputs: Tensor, targets: Targets) -> Tensor:

@@ -13,10 +13,8 @@ SMALL_AREA, SMALL_WEIGHT = 4096 / (2048 * 1024), 3.0  # the paper's, as a share 
 
 
 def resized(truth: Panoptic, size: Size) -> Panoptic:
-    confidence_map = (
-        None if truth.confidence_map is None else resize_image(truth.confidence_map, size)
-    )
-    return Panoptic(resize_map(truth.ids, size), truth.segments, size, confidence_map)
+    confidence = None if truth.confidence_map is None else resize_image(truth.confidence_map, size)
+    return Panoptic(resize_map(truth.ids, size), truth.segments, size, confidence)
 
 
 def targets_at_stride(
