@@ -9,6 +9,7 @@ share them. Without names, all experiments run, which takes over a day on two co
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from shutil import copytree
 
@@ -159,6 +160,18 @@ def calibration() -> None:
     )
 
 
+def precisions() -> None:
+    """What a lower precision changes, against FP32."""
+    frames = [sample.frame.rgb for sample in Dataset(KITTI / "val")]
+    for model, precision in product(("street", "fast"), ("bf16", "int8")):
+        exact, quick = (Segmenter.load(model, "openvino", p) for p in ("fp32", precision))
+        alike = [np.mean(exact(rgb).semantic() == quick(rgb).semantic()) for rgb in frames]
+        file = WORK / f"{model}-{precision}.json"
+        quality = stored_scores(file, model, KITTI / "val", "openvino", None, precision)["PQ"]
+        print(f"{model} {precision}: PQ {quality:.1f}", end=", ")
+        print(f"the same class on {np.mean(alike):.1%} of pixels, and {min(alike):.1%} at worst")
+
+
 def student_parts() -> None:
     stage = replace(OURS.student, steps=400, views=200)
     student("student", KITTI, short := replace(OURS, student=stage, window=0.4, frames=100))
@@ -202,7 +215,8 @@ def facades_paper() -> None:
 
 EXPERIMENTS = (
     *(seeds, paper, paper_in_part, all_labels, label_counts, generator_parts, street),
-    *(other_cameras, calibration, student_parts, nyu, nyu_student, facades, facades_paper),
+    *(other_cameras, calibration, precisions, student_parts, nyu, nyu_student),
+    *(facades, facades_paper),
 )
 
 if __name__ == "__main__":

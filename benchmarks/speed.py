@@ -1,4 +1,4 @@
-"""Our whole frame against the peers' networks alone, turn about in one run.
+"""Our whole frame against the peers' networks alone. They take turns, in one process.
 
     python benchmarks/speed.py [SOURCE]
 
