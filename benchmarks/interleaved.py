@@ -1,4 +1,4 @@
-"""Timing several things turn about, so that a machine's moods touch them all alike."""
+"""Timing several things in turns, so that a change in the machine's load touches all alike."""
 
 import time
 from collections.abc import Callable, Sequence
