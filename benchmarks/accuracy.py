@@ -1,4 +1,4 @@
-"""Every accuracy figure in docs/results.md.
+"""The accuracy figures in docs/results.md that take more than one command.
 
 python benchmarks/accuracy.py DATA WORK [EXPERIMENT...]
 
@@ -27,7 +27,7 @@ from spino_ros.labelling.importing.importer import open_labels
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.model import Model
 from spino_ros.system.process import reuse_memory
-from spino_ros.training.fit import fit
+from spino_ros.training.fit import fit_generator
 from spino_ros.training.learn import learn
 from spino_ros.training.plan import Plan
 from spino_ros.training.train import train
@@ -43,7 +43,7 @@ def score(name: str, model: Path | str, labels: Path) -> None:
 
 
 def generator(name: str, labels: Path, val: Path, recipe: Recipe = OURS) -> None:
-    score(name, fit(Plan(labels, recipe), WORK / name).folder, val)
+    score(name, fit_generator(Plan(labels, recipe), WORK / name).folder, val)
 
 
 def student(name: str, data: Path, recipe: Recipe) -> None:
@@ -71,9 +71,9 @@ def paper_in_part() -> None:
     """An eighth of the tiles: every second frame, with boundaries at the coarsest scale alone."""
     val = Dataset(KITTI / "val")
     half = write_subset(val, val.names[::2], WORK / "half")
-    fitted = fit(Plan(KITTI / "shots", paper_recipe()), WORK / "kitti-paper").folder
+    fitted = fit_generator(Plan(KITTI / "shots", paper_recipe()), WORK / "kitti-paper").folder
     altered("half-paper", fitted, half, boundary_tiles=(3,))
-    score("half-ours", fit(Plan(KITTI / "shots"), WORK / "kitti-0").folder, half)
+    score("half-ours", fit_generator(Plan(KITTI / "shots"), WORK / "kitti-0").folder, half)
 
 
 def first_labels(count: int) -> Path:
@@ -102,7 +102,7 @@ def altered(name: str, fitted: Path, val: Path, **architecture: object) -> None:
 
 
 def generator_parts() -> None:
-    fitted = fit(Plan(KITTI / "shots"), WORK / "kitti-0").folder
+    fitted = fit_generator(Plan(KITTI / "shots"), WORK / "kitti-0").folder
     altered("kitti-no-sam", fitted, KITTI / "val", outliner=None)
     altered("kitti-one-scale", fitted, KITTI / "val", scales=(1.0,))
 
@@ -173,12 +173,19 @@ def precisions() -> None:
 
 
 def student_parts() -> None:
-    stage = replace(OURS.student, steps=400, views=200)
-    student("student", KITTI, short := replace(OURS, student=stage, window=0.4, frames=100))
-    bare = replace(stage, architecture=replace(stage.architecture, adapter="none"))
+    """Each without one part. A student with no branch on the pixels has no pretrained adapter."""
+    student("student", KITTI, OURS)
+    shape, scratch = OURS.student.architecture, replace(OURS, pretrained=None)
+
+    def built(**changes: str) -> Recipe:
+        changed = replace(OURS.student, architecture=replace(shape, **changes))
+        return replace(scratch, student=changed)
+
     recipes = {
-        "unmixed": replace(short, mixed_batches=False),
-        "no-adapter": replace(short, student=bare),
+        "unmixed": replace(OURS, mixed_batches=False),
+        "scratch": scratch,
+        "scratch-centres": built(instances="centres"),
+        "scratch-no-pixels": built(adapter="none"),
     }
     for name, recipe in recipes.items():
         model = train(Plan(KITTI / "shots", recipe), WORK / "student.work/pseudo", WORK / name)
@@ -209,7 +216,7 @@ def facades() -> None:
 def facades_paper() -> None:
     """With boundaries at the coarsest scale alone."""
     first, rest = facade_frames()
-    fitted = fit(Plan(first, paper_recipe()), WORK / "facades-paper").folder
+    fitted = fit_generator(Plan(first, paper_recipe()), WORK / "facades-paper").folder
     altered("facades-paper-coarse", fitted, rest, boundary_tiles=(3,))
 
 

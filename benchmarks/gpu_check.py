@@ -27,7 +27,6 @@ SHORT = """
 frames: 12
 generator: {steps: 120, views: 80, tokens: 3000}
 student: {steps: 300, views: 200}
-decoder: {frames: 4, episodes: 40, steps: 20}
 """
 FOOTAGE = "import sys; from benchmarks.gpu_kit import write_footage; write_footage(sys.argv[1])"
 

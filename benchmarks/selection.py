@@ -29,7 +29,7 @@ def quality(data: Path, work: Path) -> None:
     from spino_ros.evaluation.evaluate import evaluate
     from spino_ros.labelling.selection.select import select
     from spino_ros.recipe import Recipe
-    from spino_ros.training.fit import fit
+    from spino_ros.training.fit import fit_generator
     from spino_ros.training.plan import Plan
 
     pool, stage, scores = Dataset(data / "pool"), Recipe().generator, {}
@@ -44,7 +44,7 @@ def quality(data: Path, work: Path) -> None:
         for side, names in picks.items():
             labels = write_subset(pool, names, work / f"{side}{draw}")
             found = evaluate(
-                fit(Plan(labels, recipe), work / f"{side}{draw}.g").folder, data / "val"
+                fit_generator(Plan(labels, recipe), work / f"{side}{draw}.g").folder, data / "val"
             )
             scores.setdefault(side, []).append((found["PQ"], found["mIoU"]))
             print(f"{side} {draw}: PQ {found['PQ']:.1f}, mIoU {found['mIoU']:.1f}", flush=True)

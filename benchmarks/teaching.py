@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,7 +36,7 @@ from spino_ros.runtime.first_use import ensure_exported
 from spino_ros.runtime.model import Model
 from spino_ros.system.process import reuse_memory
 from spino_ros.teaching.episodes import episode_views, episodes
-from spino_ros.teaching.summary import summarise
+from spino_ros.teaching.summary import build_negative_bank, summarise
 from spino_ros.teaching.view_features import ViewFeatures, view_features
 from spino_ros.training.loop import run_task
 from spino_ros.training.train import decoder_task
@@ -106,10 +107,8 @@ def with_base_learner(
 
 def trained_decoders(student, real, pseudo, work: Path, rng) -> dict[str, Decoder]:
     plan, untrained = Recipe().decoder, Decoder(student.backbone.width)
-    drawn, decoders = (
-        episodes(untrained, real, pseudo, plan.episodes, rng),
-        {"classifier alone": untrained},
-    )
+    untrained.negative_bank.copy_(build_negative_bank([*chain(*real, *pseudo)], rng))
+    drawn, decoders = episodes(real, pseudo, plan.episodes, rng), {"classifier alone": untrained}
     for share in (0, 0.3, 0.8):
         torch.manual_seed(rng.integers(1000))
         decoders[f"decoder, {share:.0%} pseudo"] = decoder = Decoder(student.backbone.width)

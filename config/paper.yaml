@@ -1,4 +1,5 @@
 # The recipe of the SPINO paper, for `--preset paper`.
+pretrained: null
 generator:
   tokens: 2300  # a tile: about the native resolution of a KITTI frame
   architecture:
@@ -34,6 +35,7 @@ student:
     cell: 16
     temperature: 1
     centres: 200
+    instances: centres
   thresholds:
     thing_area: 0
     stuff_area: 0

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from spino_ros.runtime.segmenter import Segmenter as Segmenter
     from spino_ros.training.learn import learn as learn
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "SpinoError": "core.errors",

@@ -75,9 +75,9 @@ class Recipe:
     student: NetworkRecipe = NetworkRecipe(
         tokens=550,
         architecture=Architecture(
-            DINO, (-10, -7, -4, -1), 32, (32, 64, 128, 192), 3, temperature=1.5
+            DINO, (-10, -7, -4, -1), 32, (32, 64, 128, 192), 3, temperature=1.5, instances="masks"
         ),
-        thresholds=Thresholds(1.2e-4, 1e-3, 0.6, 0.7, split=0.15, typical_area=0.2),
+        thresholds=Thresholds(1.2e-4, 1e-3, 0.6, 0.7, split=0.3, typical_area=0.2),
         steps=2400,
         batch=4,
         views=2000,
@@ -89,6 +89,12 @@ class Recipe:
     decoder: DecoderRecipe = DecoderRecipe(
         frames=20, episodes=600, pseudo_share=0.3, steps=300, batch=10, learning_rate=1.5e-3
     )
+    pretrained: str | None = "everyday"
+    """The model whose adapter and few-shot decoder the student starts from."""
+    fine_tuning: Annotated[float, Field(gt=0, le=1)] = 0.4
+    """The share of the learning rate at which such a student learns. More forgets more."""
+    extra_labels: str | None = None
+    """A labelled set from elsewhere, whose classes are matched by name."""
     mixed_batches: bool = True
     """Whether each of the student's batches has a frame with true labels."""
     window: Annotated[float, Field(gt=0, le=1)] = 1
@@ -103,8 +109,9 @@ class Recipe:
         shape = self.student.architecture
         if shape.outliner or shape.scales != (1,):
             raise ValueError("outliner and scales are for the generator, not the student")
-        if self.generator.architecture.temperature != 1:
-            raise ValueError("temperature is for the student, not the generator")
+        shape = self.generator.architecture
+        if shape.temperature != 1 or shape.instances == "masks":
+            raise ValueError("temperature and instances are for the student, not the generator")
 
     @staticmethod
     def load(path: Path | None = None, preset: str = "default", **changes: Any) -> "Recipe":

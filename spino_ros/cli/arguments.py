@@ -30,8 +30,8 @@ Tokens = Annotated[
 
 
 Preset = Annotated[
-    Literal["default", "fast", "paper"],
-    Option(help="`fast` is for small computers, and `paper` is SPINO's own."),
+    Literal["default", "fast", "paper", "everyday"],
+    Option(help="`fast` is for small computers, `paper` is SPINO's own, and `everyday` pretrains."),
 ]
 Classes = Annotated[Path | None, Option(help="Rows of a name and then thing, stuff or ignore.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]

@@ -172,8 +172,8 @@ def segment(
 @app.command()
 def train(
     labels: Labels,
-    pseudo: Annotated[Path, Argument(help="Pseudo-labels from `spino segment`.")],
     output: Output,
+    pseudo: Annotated[Path | None, Argument(help="Pseudo-labels from `spino segment`.")] = None,
     config: Config = None,
     seed: Seed = None,
     preset: Preset = "default",

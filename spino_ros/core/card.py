@@ -11,7 +11,7 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.resize import Size, token_grid
 
-FORMAT = 2
+FORMAT = 3
 REACH = 4  # times: how far a run may depart from the tokens that a model was trained around
 MAX_TAUGHT = 16
 MAX_DROPPED = 0.004
@@ -51,12 +51,18 @@ class Architecture:
     """Divides a student's class logits, so that its confidence says how often it is right."""
     centres: Annotated[int, Field(ge=1, le=3840)] = 256
     """The most things that a student tells apart where they touch. The limit is TensorRT's."""
+    instances: Literal["centres", "masks"] = "centres"
+    """A student's instance head: offsets that point at centres, or a mask for each centre."""
 
     def __post_init__(self) -> None:
         if self.adapter != "paper" and 2 << len(self.widths) != self.cell:
             raise ValueError(f"widths needs an entry for each stride from 4 to {self.cell}")
         if not (self.blocks and self.scales and self.tiles and self.boundary_tiles):
             raise ValueError("blocks, scales and tiles need at least one entry each")
+
+    @property
+    def has_mask_head(self) -> bool:
+        return self.instances == "masks" and self.adapter != "paper"
 
     @property
     def tile_count(self) -> int:
@@ -73,7 +79,7 @@ class Thresholds:
     thing_score: Share
     stuff_score: Share
     split: Share
-    """What parts two things: the least boundary probability, or a student's least centre."""
+    """What parts two things: the least boundary probability, centre or mask score."""
     typical_area: Share = 0.0
     """Raises a class's least area to this share of its median labelled segment."""
 
@@ -98,6 +104,8 @@ class ModelCard:
     """Each one's share of the labelled pixels."""
     background: bool = False
     """Whether unlabelled pixels were learned as one more class, which comes out as void."""
+    crowds: bool = False
+    """Whether a generator's pseudo-labels mark things as crowds, which teach no instances."""
     losses: tuple[float, ...] = ()
     """Means over equal stretches of the training."""
     taught: tuple[Category, ...] = ()

@@ -75,6 +75,12 @@ class Panoptic:
         segments = (*self.segments, Segment(label))
         return replace(self, ids=np.where(self.ids, self.ids, len(segments)), segments=segments)
 
+    def as_crowds(self) -> Panoptic:
+        """With each thing marked as a crowd."""
+        return replace(
+            self, segments=tuple(replace(s, crowd=s.instance > 0) for s in self.segments)
+        )
+
     def paint(self, values: Sequence[object], void: object, dtype: DTypeLike) -> np.ndarray:
         """A map in which each segment has its entry of `values`: a number or a colour."""
         return resize_map(np.array([void, *values], dtype).take(self.ids, axis=0), self.size)

@@ -67,6 +67,7 @@ def write_report(
         name=student.folder.resolve().name,
         labelled=len(truth),
         unlabelled=len(pseudo),
+        crowds=generator.card.crowds,
         scores=scores if held_out else None,
         agreement=agreed,
         background=describe_unlabelled(student.card.background),

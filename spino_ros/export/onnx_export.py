@@ -13,7 +13,7 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from spino_ros.core.errors import SpinoError
 from spino_ros.nets.student import Student
 from spino_ros.nets.weights import load_network
-from spino_ros.runtime.backends import INPUT, OUTPUTS, SUMMARIES, TAUGHT_OUTPUTS
+from spino_ros.runtime.backends import INPUT, SUMMARIES, graph_outputs
 from spino_ros.runtime.backends.torch import eager
 from spino_ros.runtime.first_use import cached_copy
 from spino_ros.runtime.model import GRAPHS, Model
@@ -58,7 +58,7 @@ def write_graph(student: Student, path: Path) -> None:
             student,
             (example, student.no_summaries()),
             input_names=[INPUT, SUMMARIES],
-            output_names=[*OUTPUTS, *TAUGHT_OUTPUTS],
+            output_names=graph_outputs(student.card),
             opset_version=OPSET,
             dynamic_shapes=({1: cell * rows, 2: cell * columns}, None),
             dynamo=True,

@@ -77,13 +77,19 @@ class Adapter(nn.Module):
 
     def forward(self, image: Tensor, features: Tensor) -> Tensor:
         """(b, 3, h, w) and its features to the heads' outputs, stacked: (b, n, h / 4, w / 4)."""
+        finest = self.pyramid(image, features)[0]
+        return cat([head(finest) for head in self.heads], 1)
+
+    def pyramid(self, image: Tensor, features: Tensor) -> list[Tensor]:
+        """A map for each stride, from 4 up to the tokens'."""
         details = []
         for layer in self.details:
             details.append(image := layer(image))
         state = self.read(features)
         for layer in self.context:
             state = state + layer(state)
+        levels = [state]
         for double, merge in zip(self.doublings, self.merges, strict=True):
-            state = double(state)
-            state = state + merge(state + details.pop() if details else state)
-        return cat([head(state) for head in self.heads], 1)
+            state = double(levels[0])
+            levels.insert(0, state + merge(state + details.pop() if details else state))
+        return levels

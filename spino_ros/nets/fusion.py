@@ -45,8 +45,10 @@ class Fusion(nn.Module):
 
     def forward(self, outputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         logits, centre, offset, log_side = split_heads(outputs)
-        probability = self.drop_doubtful_stuff((logits / self.temperature).softmax(1))
-        slot = self.assign(probability, centre, offset, log_side)
+        probability = self.probability(logits)
+        return self.paint(probability, self.assign(probability, centre, offset, log_side))
+
+    def paint(self, probability: Tensor, slot: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         slot_label, slot_instance = self.vote(probability, slot)
 
         confidence, label = _best(F.interpolate(probability, None, 2, "bilinear")[0], 0)
@@ -58,8 +60,9 @@ class Fusion(nn.Module):
             fused = torch.where(label < self.named, fused, VOID)
         return fused, slot_instance[slot] * is_thing, (confidence * 255).round()
 
-    def drop_doubtful_stuff(self, probability: Tensor) -> Tensor:
-        """Zeroes the stuff classes that are only a faint speck. The runner-up takes the pixels."""
+    def probability(self, logits: Tensor) -> Tensor:
+        """It is zero for stuff that is only a faint speck, whose pixels the runner-up takes."""
+        probability = (logits / self.temperature).softmax(1)
         wins = (probability >= probability.amax(1, keepdim=True)).float()
         area, mass = wins.mean((2, 3)), (wins * probability).mean((2, 3))
         credible = (area >= self.least) & (mass >= self.limits.stuff_score * area)
@@ -92,9 +95,12 @@ class Fusion(nn.Module):
         nearest = blocks[row, column]
         distance = _squared(ys - y[:, 0][nearest], xs - (x + refused * FAR)[:, 0][nearest])
         reach = (side[:, 0] * REACH + 2).square()[nearest] if self.sided else FAR / 2
-        best_thing = (probability[0] * self.things[:, None, None]).argmax(0).flatten()
-        slot = torch.where(distance < reach, nearest, best_thing + self.centres)
+        slot = torch.where(distance < reach, nearest, self.leftover(probability).flatten())
         return slot.reshape(height, width)
+
+    def leftover(self, probability: Tensor) -> Tensor:
+        """(h, w): the slot of a cell that belongs to no centre."""
+        return (probability[0] * self.things[:, None, None]).argmax(0) + self.centres
 
     def vote(self, probability: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
         """Each slot's class, by majority, and its instance id. Small or doubtful ones are void."""

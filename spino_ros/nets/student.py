@@ -14,12 +14,9 @@ from spino_ros.nets.network import Network
 class Student(Network):
     """Semantic, centre and offset heads on one pass of the backbone, and their fusion."""
 
-    sided = True
-    """Whether the heads predict the length of a thing's side."""
-
     def __init__(self, card: ModelCard) -> None:
         super().__init__(card)
-        self.adapter, self.fusion = self.new_adapter(), Fusion(card, self.sided)
+        self.adapter, self.fusion = self.new_adapter(), self.new_fusion()
         self.decoder = Decoder(self.backbone.width)
         self.byte = torch.uint8
         """The type of the maps but `instance`. Torch-TensorRT needs int32 here."""
@@ -27,6 +24,9 @@ class Student(Network):
     def new_adapter(self) -> nn.Module:
         heads = len(self.card.things), INSTANCE_CHANNELS
         return Adapter(self.backbone.channels, self.card.architecture, heads)
+
+    def new_fusion(self) -> Fusion:
+        return Fusion(self.card)
 
     def no_summaries(self) -> Tensor:
         """The graph's second input, with nothing taught."""
@@ -45,9 +45,16 @@ class Student(Network):
 
     def forward(self, pixels: Tensor, summaries: Tensor | None = None) -> tuple[Tensor, ...]:
         heads, features = self.predict(self.backbone.normalize(pixels))
-        (label, instance, confidence), embedding = self.fusion(heads.float()), self.embed(features)
-        known = label.to(self.byte), instance.int(), confidence.to(self.byte), embedding[0]
-        if summaries is None:
-            return known
+        outputs = self.outputs(self.fusion(heads.float()), features)
+        taught = () if summaries is None else self.taught_maps(heads, features, summaries)
+        return *outputs, *(found.to(self.byte) for found in taught)
+
+    def outputs(self, fused: tuple[Tensor, Tensor, Tensor], features: Tensor) -> tuple[Tensor, ...]:
+        (label, instance, confidence), embedding = fused, self.embed(features)
+        return label.to(self.byte), instance.int(), confidence.to(self.byte), embedding[0]
+
+    def taught_maps(
+        self, heads: Tensor, features: Tensor, summaries: Tensor
+    ) -> tuple[Tensor, Tensor]:
         tokens = token_descriptors(*self.per_token(heads, features))[0]
-        return *known, *(found.to(self.byte) for found in self.decoder.likeliest(tokens, summaries))
+        return self.decoder.likeliest(tokens, summaries)

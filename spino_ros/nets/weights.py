@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save
 from spino_ros.core.card import ModelCard
 from spino_ros.core.errors import DamagedModel, first_line
 from spino_ros.nets.generator import LabelGenerator
+from spino_ros.nets.masks.student import MaskStudent
 from spino_ros.nets.network import Network
 from spino_ros.nets.paper.generator import PaperGenerator
 from spino_ros.nets.paper.student import PaperStudent
@@ -24,7 +25,9 @@ FORMAT_1_NAMES = {
 def new_network(card: ModelCard) -> Network:
     if card.architecture.adapter == "paper":
         return PaperGenerator(card) if card.kind == "generator" else PaperStudent(card)
-    return LabelGenerator(card) if card.kind == "generator" else Student(card)
+    if card.kind == "generator":
+        return LabelGenerator(card)
+    return MaskStudent(card) if card.architecture.has_mask_head else Student(card)
 
 
 def save_weights(network: Network, path: Path) -> None:

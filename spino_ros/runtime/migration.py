@@ -1,4 +1,4 @@
-"""Reading models of format 1, which has no `centres` in its card and no `seen.npz`."""
+"""Reading older models. Format 2 has no `instances`, and format 1 no `centres` or `seen.npz`."""
 
 from dataclasses import astuple
 from typing import Any
@@ -13,6 +13,8 @@ def upgraded(card: Any) -> Any:
         case {"format": 1, "architecture": dict(architecture)}:
             centres = _centres(architecture.get("adapter"))
             return card | {"format": FORMAT, "architecture": {"centres": centres, **architecture}}
+        case {"format": 2}:
+            return card | {"format": FORMAT}
     return card
 
 

@@ -43,7 +43,8 @@ def segment(
         writer = DatasetWriter(output, segmenter.labels)
         mine = {name for name in own_share([*checksums]) if not writer.has(name)}
         for frame in progress(source.frames(mine), "Segmenting", len(mine)):
-            writer.add(Sample(frame, segmenter(frame.rgb)))
+            found = segmenter(frame.rgb)
+            writer.add(Sample(frame, found.as_crowds() if opened.card.crowds else found))
         on_first_rank(lambda: writer.finish([*checksums]))
     dataset = Dataset(output)
     if overlays:

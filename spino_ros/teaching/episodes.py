@@ -1,6 +1,7 @@
 """What the few-shot decoder trains on: episodes of the known classes, and pseudo-episodes."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -16,11 +17,11 @@ from spino_ros.core.labels import VOID
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.core.resize import Size
 from spino_ros.data.datasets.dataset import Dataset
-from spino_ros.nets.fewshot import Decoder, match_summaries
+from spino_ros.nets.fewshot import match_summaries
 from spino_ros.nets.student import Student
 from spino_ros.system.progress import progress
 from spino_ros.teaching.clusters import CENTRAL, central_regions
-from spino_ros.teaching.summary import build_negative_bank, summarise
+from spino_ros.teaching.summary import summarise
 from spino_ros.teaching.view_features import (
     Frames,
     ViewFeatures,
@@ -68,12 +69,10 @@ def _clustered_views(student: Student, sample: Sample, size: Size, rng: Generato
 
 
 def episodes(
-    decoder: Decoder, real: Frames, pseudo: Frames, count: int, rng: Generator
+    real: Frames, pseudo: Frames, count: int, rng: Generator
 ) -> list[list[dict[str, Tensor]]]:
-    """`count` real episodes, and as many pseudo-episodes. Their frames fill the negative bank."""
-    every = [view for views in (*real, *pseudo) for view in views]
-    decoder.negative_bank.copy_(build_negative_bank(every, rng))
-    negatives = decoder.negative_bank[:0].cpu()  # none, as for any example from the robot's world
+    """`count` real episodes, and as many pseudo-episodes."""
+    negatives = torch.empty(0, len(real[0][0].features))  # as for examples from the robot's world
 
     def posed(support: Frames, queries: Views, label: int) -> Iterator[dict[str, Tensor]]:
         summary = summarise(support, label, negatives, rng, SUPPORT_TOKENS)[None]
@@ -89,16 +88,17 @@ def episodes(
 
 
 def _real(frames: Frames, rng: Generator) -> tuple[Frames, Views, int]:
-    """A known class, hidden from the student. As on a robot, a query may not show it."""
+    """A known class, hidden from the student. As on a robot, half the queries may lack it."""
     shown = [_labels_in(views[0]) for views in frames]
-    label = rng.choice(sorted(set().union(*shown)) or [VOID])
+    counts = Counter(label for labels in shown for label in labels)
+    label = rng.choice(sorted(n for n in counts if counts[n] > 1) or sorted(counts) or [VOID])
     holders = rng.permutation([i for i, labels in enumerate(shown) if label in labels] or [0])
     shots = holders[: rng.integers(1, max(2, min(SHOTS + 1, len(holders))))].tolist()
     support = [frames[i][: max(2, SHOTS // len(shots))] for i in shots]
     others = [view for i, views in enumerate(frames) if i not in shots for view in views]
-    queries = others or frames[0]
-    hidden = partial(_hide, label)
-    chosen = [hidden(queries[i]) for i in rng.integers(len(queries), size=QUERIES)]
+    showing = [view for i in holders[len(shots) :] for view in frames[i]]
+    pools, hidden = [showing or others or frames[0], others or frames[0]], partial(_hide, label)
+    chosen = [hidden(views[rng.integers(len(views))]) for views in pools * (QUERIES // 2)]
     return [list(map(hidden, views)) for views in support], chosen, label
 
 

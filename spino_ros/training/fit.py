@@ -5,16 +5,30 @@ from pathlib import Path
 import torch
 
 from spino_ros.nets.weights import new_network
-from spino_ros.runtime.model import Model
+from spino_ros.runtime.model import Model, work_folder
 from spino_ros.system.files import claim_output
 from spino_ros.training.loop import optimize
 from spino_ros.training.methods import method_of
 from spino_ros.training.plan import Plan
+from spino_ros.training.validation.choice import Choice
+from spino_ros.training.validation.cross_validation import cross_validate
+
+FOLDS = "folds"
 
 
 def fit(plan: Plan, output: Path) -> Model:
-    """Trains a generator into the folder `output`. Called again, it resumes."""
-    card, seed = plan.generator, plan.recipe.seed
+    """Trains a generator into the folder `output`. Called again, it resumes.
+
+    Cross-validation chooses its settings first, in `<output>.work`.
+    """
+    claim_output(output, plan.generator_job)
+    choice, _ = cross_validate(plan, work_folder(output) / FOLDS)
+    return fit_generator(plan, output, choice)
+
+
+def fit_generator(plan: Plan, output: Path, choice: Choice | None = None) -> Model:
+    """Without a choice, it has the recipe's settings."""
+    card, seed = choice.applied(plan.generator) if choice else plan.generator, plan.recipe.seed
     torch.manual_seed(seed)
     network = new_network(card)
     claim_output(output, plan.generator_job)

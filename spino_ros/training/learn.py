@@ -14,11 +14,11 @@ from spino_ros.runtime.segment import segment
 from spino_ros.system.distributed import on_first_rank
 from spino_ros.system.files import require_empty
 from spino_ros.system.progress import progress
-from spino_ros.training.cross_validation import cross_validate
 from spino_ros.training.estimate import estimate_minutes
-from spino_ros.training.fit import fit
+from spino_ros.training.fit import FOLDS, fit_generator
 from spino_ros.training.plan import Plan
 from spino_ros.training.train import train
+from spino_ros.training.validation.cross_validation import cross_validate
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ def learn(
         require_empty(output)  # now, and not after an hour's work
     plan = Plan(labels, recipe)
     frames = _frames_to_label(source, plan)
-    generator = fit(plan, work / "generator")
-    held_out = cross_validate(plan, work / "folds")
+    choice, held_out = cross_validate(plan, work / FOLDS)
+    generator = fit_generator(plan, work / "generator", choice)
     pseudo = segment(generator.folder, source, work / "pseudo", only=frames)
     student = train(plan, pseudo.folder, output)
     on_first_rank(

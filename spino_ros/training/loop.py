@@ -18,7 +18,6 @@ from torch import Tensor, nn
 from torch.utils.data import default_collate
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.nets.adapter import convolutions
 from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.device import placement
 from spino_ros.nets.network import Network
@@ -28,7 +27,7 @@ from spino_ros.runtime.model import CARD, Model
 from spino_ros.system.distributed import LOCAL_RANKS, RANKS, TIMEOUT, on_first_rank, own_share
 from spino_ros.system.files import atomic
 from spino_ros.system.progress import progress
-from spino_ros.training.muon import Muon
+from spino_ros.training.muon import Muon, hidden_weights
 from spino_ros.training.views import View
 
 log = logging.getLogger(__name__)
@@ -106,7 +105,7 @@ def run_task(network: Network, task: TrainingTask, checkpoint: Path, seed: int) 
     """Gives the loss of every step."""
     fabric, stage, slots = get_fabric(), task.schedule, batch_slots(task.schedule.batch)
     module = task.module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    hidden = [block.weight for block in convolutions(module)] if stage.optimizer == "muon" else []
+    hidden = hidden_weights(module) if stage.optimizer == "muon" else []
     model, optimizer = fabric.setup(module, Muon(module.parameters(), hidden, stage.weight_decay))
     state = {"module": model, "optimizer": optimizer}
     losses: list[float] = []
@@ -141,4 +140,5 @@ def run_task(network: Network, task: TrainingTask, checkpoint: Path, seed: int) 
 
 def _inputs(backbone: Backbone, batch: View) -> list[Tensor]:
     features = batch["features"].permute(0, 3, 1, 2).to(backbone.dtype)
-    return [backbone.normalize(batch["pixels"]), features]
+    seeds = [batch["seeds"]] if "seeds" in batch else []
+    return [backbone.normalize(batch["pixels"]), features, *seeds]

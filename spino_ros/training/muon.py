@@ -1,6 +1,6 @@
 """Muon (Jordan et al., 2024): momentum whose singular values are all made about 1.
 
-torch's own takes no convolution, and works in bf16, which most processors only emulate.
+torch's own takes no convolution, and always works in bf16, which most processors only emulate.
 """
 
 from collections.abc import Iterable
@@ -8,9 +8,20 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from spino_ros.nets.adapter import convolutions
+from spino_ros.nets.device import placement
+from spino_ros.nets.masks.head import Residual
+
 MOMENTUM = 0.9
 QUINTIC, ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 ADAM_SIZE = 0.2  # the root mean square of a step of AdamW, so that one learning rate serves both
+
+
+def hidden_weights(module: nn.Module) -> list[Tensor]:
+    """Those of the layers that neither take the input nor give an answer."""
+    blocks = [block for block in module.modules() if isinstance(block, Residual)]
+    linear = [layer.weight for block in blocks for layer in block if isinstance(layer, nn.Linear)]
+    return [*(block.weight for block in convolutions(module)), *linear]
 
 
 class Muon(torch.optim.AdamW):
@@ -42,7 +53,9 @@ def orthogonal(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return orthogonal(matrix.T).T
     matrix, (linear, cubic, fifth) = matrix / (matrix.norm() + 1e-12), QUINTIC
+    if placement()[1] == torch.bfloat16:
+        matrix = matrix.bfloat16()
     for _ in range(ITERATIONS):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, cubic * gram + fifth * gram @ gram, matrix, beta=linear)
-    return matrix
+    return matrix.float()

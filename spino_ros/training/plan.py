@@ -12,14 +12,18 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Sample
 from spino_ros.data.datasets.background import describe_unlabelled, has_background
 from spino_ros.data.datasets.dataset import Dataset
+from spino_ros.data.sampling import even_indices
 from spino_ros.labelling.importing.importer import open_labels
 from spino_ros.nets.sam import load_sam
-from spino_ros.recipe import SAM, Recipe
+from spino_ros.recipe import SAM, NetworkRecipe, Recipe
 from spino_ros.system.files import digest
 from spino_ros.training.class_statistics import ClassStatistics
+from spino_ros.training.extra_labels import ExtraLabels
+from spino_ros.training.pretrained import pretrained_model
 
 log = logging.getLogger(__name__)
 
+SURVEYED = 500
 HELD_PIXELS = 1e8  # of labelled frames in memory. Past that, each view decodes its frame anew
 
 
@@ -31,7 +35,15 @@ class Plan:
         samples = self.for_training(self.truth)
         few = len(samples) * samples[0].panoptic.ids.size <= HELD_PIXELS
         self.samples = list(samples) if few else samples
-        self.statistics = ClassStatistics(self.samples, len(self.truth.labels) + self.background)
+        self.surveyed = _Chosen(self.samples, even_indices(len(samples), SURVEYED))
+        """The frames that give the statistics, and the cutouts to paste."""
+        self.pretrained, extra = pretrained_model(self.recipe), self.recipe.extra_labels
+        self.extra = (
+            ExtraLabels(open_labels(Path(extra).expanduser()), self.truth.labels, self.background)
+            if extra
+            else None
+        )
+        self.statistics = ClassStatistics(self.surveyed, len(self.truth.labels) + self.background)
 
     def for_training(self, dataset: Dataset) -> Sequence[Sample]:
         return _WithBackground(dataset) if self.background else dataset
@@ -46,7 +58,21 @@ class Plan:
 
     @cached_property
     def student(self) -> ModelCard:
-        return self._card("student", "decoder", "window", "mixed_batches")
+        shared = "decoder", "window", "mixed_batches", "fine_tuning"
+        card = self._card("student", *shared)
+        start = self.pretrained and self.pretrained.folder.name
+        return replace(card, recipe=card.recipe | {"pretrained": start})
+
+    @property
+    def tries_mask_head(self) -> bool:
+        """In cross-validation, where only a pretrained one learns enough in the few steps."""
+        has_head = self.recipe.student.architecture.has_mask_head
+        return bool(self.pretrained and has_head and any(self.truth.labels.things))
+
+    @property
+    def student_schedule(self) -> NetworkRecipe:
+        stage, share = self.recipe.student, self.recipe.fine_tuning if self.pretrained else 1
+        return replace(stage, learning_rate=share * stage.learning_rate)
 
     @cached_property
     def generator_job(self) -> str:
@@ -62,6 +88,17 @@ class Plan:
         return ModelCard(
             kind, self.truth.labels, recipe=recipe, background=self.background, **fields
         )
+
+
+class _Chosen(Sequence[Sample]):
+    def __init__(self, samples: Sequence[Sample], indices: Sequence[int]) -> None:
+        self._samples, self._indices = samples, indices
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: int) -> Sample:  # type: ignore[override]
+        return self._samples[self._indices[index]]
 
 
 class _WithBackground(Sequence[Sample]):

@@ -1,9 +1,7 @@
 """`spino train`: the student, from true labels and pseudo-labels."""
 
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
-from statistics import mode
 from typing import cast
 
 import numpy as np
@@ -11,7 +9,6 @@ import torch
 from numpy.random import Generator as Rng
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.resize import Size
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sampling import even_indices
 from spino_ros.export.onnx_export import export
@@ -22,41 +19,43 @@ from spino_ros.recipe import DecoderRecipe
 from spino_ros.runtime.model import SEEN, Model
 from spino_ros.runtime.segmenter import Segmenter
 from spino_ros.scene.novelty import REMEMBERED, grey_thumbnail
-from spino_ros.system.distributed import RANK, on_first_rank
+from spino_ros.system.distributed import on_first_rank
 from spino_ros.system.files import claim_output, digest
 from spino_ros.system.progress import progress
 from spino_ros.teaching.episodes import episode_loss, episode_views, episodes
-from spino_ros.training.loop import TrainingTask, batch_slots, optimize
-from spino_ros.training.methods import method_of
+from spino_ros.teaching.summary import build_negative_bank
+from spino_ros.teaching.view_features import view_features
+from spino_ros.training.loop import TrainingTask, optimize
 from spino_ros.training.plan import Plan
-from spino_ros.training.views import View, ViewStream, window_of
+from spino_ros.training.pretrained import start_from
+from spino_ros.training.student_task import camera_size, student_task
+from spino_ros.training.views import View
 
-KEPT_VIEWS = 600  # in memory at a time
-SIZES_READ = 25  # frames, of which the commonest size is the camera's
+BANK_FRAMES, BANK_VIEWS = 20, 3  # of the labels and of the recording each; and of a frame
 
 
-def train(plan: Plan, pseudo_folder: Path, output: Path) -> Model:
+def train(plan: Plan, pseudo_folder: Path | None, output: Path) -> Model:
     """Trains a student into the folder `output`, and exports it. Called again, it resumes."""
-    truth, pseudo, card = plan.truth, Dataset(pseudo_folder), plan.student
+    truth, card = plan.truth, plan.student
+    pseudo = Dataset(pseudo_folder) if pseudo_folder else truth
     if (truth.labels.names, truth.labels.things) != (pseudo.labels.names, pseudo.labels.things):
         raise SpinoError(
             f"{pseudo_folder} has other classes than the labels: "
             "make it with a generator fitted on those."
         )
     torch.manual_seed(plan.recipe.seed)
-    student = cast(Student, new_network(card))
-    claim_output(output, digest(truth.fingerprint(), pseudo.fingerprint(), card))
+    student, datasets = cast(Student, new_network(card)), [*dict.fromkeys([truth, pseudo])]
+    inputs = *datasets, plan.extra, plan.pretrained
+    claim_output(output, digest(card, *(one.fingerprint() for one in inputs if one)))
+    if plan.pretrained:
+        start_from(student, plan.pretrained)
     Model(output, card).write_ego(truth)
     model = optimize(student, _tasks(student, plan, pseudo), plan.recipe.seed, output)
     if not on_first_rank(model.probe.exists):
         on_first_rank(lambda: export(output))
     if not on_first_rank((output / SEEN).exists):
-        on_first_rank(lambda: _write_seen(model, truth, pseudo))
+        on_first_rank(lambda: _write_seen(model, *datasets))
     return model
-
-
-def camera_size(frames: Dataset) -> Size:
-    return mode(frames[index].frame.size for index in even_indices(len(frames), SIZES_READ))
 
 
 def decoder_task(decoder: Decoder, drawn: list[list[View]], recipe: DecoderRecipe) -> TrainingTask:
@@ -70,38 +69,17 @@ def decoder_task(decoder: Decoder, drawn: list[list[View]], recipe: DecoderRecip
 
 
 def _tasks(student: Student, plan: Plan, pseudo: Dataset) -> Iterator[TrainingTask]:
-    """The episodes are made only once the student is trained, since they hold its answers."""
-    yield _student_task(student, plan, pseudo)
+    """All that serves `teach` comes once the student is trained, since it holds its answers."""
+    yield student_task(student, plan, pseudo)
     student.adapter.eval()
     recipe, rng = plan.recipe.decoder, np.random.default_rng(plan.recipe.seed)
-    size = student.card.input_size(pseudo[0].frame.size)
-    views = episode_views(student, plan.truth, pseudo, size, recipe.frames, rng)
-    drawn = episodes(student.decoder, *views, recipe.episodes, rng)
-    yield decoder_task(student.decoder, drawn, recipe)
-
-
-def _student_task(student: Student, plan: Plan, pseudo: Dataset) -> TrainingTask:
-    recipe, stage, method = plan.recipe, plan.recipe.student, method_of(student.card)
-    transform, camera = method.student_transform(student, plan), camera_size(pseudo)
-    kinds, shares = zip(*method.STUDENT_VIEWS.items(), strict=True)
-    true_slots = [slot == 0 and recipe.mixed_batches for slot in batch_slots(stage.batch)]
-
-    @cache
-    def stream(kind: int, true: bool) -> ViewStream:
-        shape, multiple = kinds[kind]
-        size = student.card.input_size(shape or camera, max(4, round(multiple * stage.tokens)))
-        count = round(stage.views * shares[kind] * true_slots.count(true) / stage.batch)
-        samples = plan.samples if true else plan.for_training(pseudo)
-        seed, kept = [recipe.seed, kind, int(true), RANK], min(1, KEPT_VIEWS / stage.views)
-        return ViewStream(samples, transform, size, count, seed, kept)
-
-    def draw(step: int, slot: int, rng: Rng) -> View:
-        kind = np.random.default_rng([recipe.seed, step]).choice(len(kinds), p=shares)
-        view = stream(kind, slot == 0 and recipe.mixed_batches).draw(step / stage.steps, rng)
-        whole = recipe.window == 1 or not transform.backbone
-        return view if whole else window_of(view, recipe.window, rng)
-
-    return TrainingTask("student", student.adapter, stage, draw, method.student_loss)
+    size = student.card.input_size(camera_size(pseudo))
+    frames = [one[i] for one in (plan.truth, pseudo) for i in even_indices(len(one), BANK_FRAMES)]
+    typical = [v for frame in frames for v in view_features(student, frame, size, BANK_VIEWS, rng)]
+    student.decoder.negative_bank.copy_(build_negative_bank(typical, rng))
+    if not plan.pretrained:
+        views = episode_views(student, plan.truth, pseudo, size, recipe.frames, rng)
+        yield decoder_task(student.decoder, episodes(*views, recipe.episodes, rng), recipe)
 
 
 def _write_seen(model: Model, *datasets: Dataset) -> None:

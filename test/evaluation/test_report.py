@@ -10,7 +10,7 @@ from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.evaluation.report import write_report
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.model import Model
-from spino_ros.training.fit import fit
+from spino_ros.training.fit import fit_generator
 from spino_ros.training.plan import Plan
 
 from kit import GRASS, LABELS, Page, only, scene, write_dataset
@@ -50,7 +50,7 @@ def test_the_report_distrusts_a_class_that_spreads_into_the_background(world, tm
     ]
     held_out = Dataset(write_dataset(tmp_path / "held", everywhere, labels))
     recipe = Recipe.load(world / "recipe.yaml")
-    model = fit(
+    model = fit_generator(
         Plan(truth, replace(recipe, generator=replace(recipe.generator, steps=2))),
         tmp_path / "model",
     )

@@ -12,7 +12,7 @@ from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.nets.fusion import OFFSET_UNIT, Fusion, split_heads
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.postprocessing.splitting import split_instances
-from spino_ros.training.methods.losses import semantic_loss, student_loss
+from spino_ros.training.methods.losses import centre_loss, semantic_loss
 from spino_ros.training.methods.targets import boundary_targets, centre_targets, semantic_targets
 
 from kit import BALL, BOX, GRASS, LABELS, SKY, same_segments, scene
@@ -57,7 +57,7 @@ def test_perfect_heads_give_the_truth_back_and_lose_nothing():
     assert things_in(fuse(heads)) == [BALL, BALL, BOX]
     targets = semantic_targets(truth) | centre_targets(truth)
     batch = {key: torch.tensor(value)[None] for key, value in targets.items()}
-    assert student_loss(heads, batch) < 0.01 < student_loss(heads.roll(3, 3), batch)
+    assert centre_loss(heads, batch) < 0.01 < centre_loss(heads.roll(3, 3), batch)
 
 
 def test_a_temperature_lowers_the_confidence_and_keeps_the_classes():

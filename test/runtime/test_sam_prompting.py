@@ -14,7 +14,7 @@ from spino_ros.runtime.model import Model
 from spino_ros.runtime.postprocessing import sam_prompting
 from spino_ros.runtime.postprocessing.generator_fusion import fuse_maps
 from spino_ros.training import plan
-from spino_ros.training.fit import fit
+from spino_ros.training.fit import fit_generator
 from spino_ros.training.plan import Plan
 
 from kit import BALL, BOX, GRASS, LABELS, same_segments, scene
@@ -154,11 +154,11 @@ def test_only_the_default_outliner_may_be_missing(world, tmp_path, monkeypatch, 
     file.write_text(f"generator:\n  architecture:\n    outliner: {absent}")
     asked = recipe.Recipe.load(file)
     with pytest.raises(SpinoError, match=r"The outliner .*absent cannot be loaded"):
-        fit(Plan(labels, asked), tmp_path / "model")
+        fit_generator(Plan(labels, asked), tmp_path / "model")
     monkeypatch.setattr(plan, "SAM", absent)
     asked = replace(asked, generator=replace(asked.generator, steps=1, views=1))
-    assert fit(Plan(labels, asked), tmp_path / "model").card.architecture.outliner is None
+    assert fit_generator(Plan(labels, asked), tmp_path / "model").card.architecture.outliner is None
     assert "cannot be downloaded" in caplog.text
     monkeypatch.setattr(plan, "load_sam", bool)
-    resumed = fit(Plan(labels, asked), tmp_path / "model")
+    resumed = fit_generator(Plan(labels, asked), tmp_path / "model")
     assert resumed.card.architecture.outliner is None

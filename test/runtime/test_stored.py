@@ -36,7 +36,7 @@ def test_a_stored_model_runs(backend):
     assert segmenter(example.rgb).semantic()[40, 40] == 4
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_student_runs_exports_and_can_be_taught(version, tmp_path, monkeypatch):
     """Each is from `spino learn` in the release that brought its format."""
     shutil.copytree(STORED.with_name(f"format-{version}") / "student", tmp_path / "student")
@@ -46,7 +46,7 @@ def test_a_stored_student_runs_exports_and_can_be_taught(version, tmp_path, monk
     for backend in ("openvino", "onnxruntime:cpu", "torch:cpu"):
         found = Segmenter.load("student", backend)(sample.frame.rgb)
         assert same_segments(found, sample.panoptic) > 0.95
-    assert len(Model.open("student").seen().embeddings) == {1: 0, 2: 16}[version]
+    assert len(Model.open("student").seen().embeddings) == (16 if version > 1 else 0)
     teach("student", cones, Path("taught"))
     assert Segmenter.load("taught")(showing(CONE, 3).frame.rgb).semantic()[40, 40] == 4
     if version < FORMAT:

@@ -29,7 +29,7 @@ from spino_ros.runtime.model import Model
 from spino_ros.runtime.segment import segment
 from spino_ros.system import hardware
 from spino_ros.teaching.teach import teach
-from spino_ros.training.fit import fit
+from spino_ros.training.fit import fit_generator
 from spino_ros.training.learn import learn
 from spino_ros.training.methods import default, losses
 from spino_ros.training.plan import Plan
@@ -79,13 +79,16 @@ def dtypes_of(kind):
         yield found
 
 
-def test_learn(precision, world, brief, tmp_path, monkeypatch):
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_learn(precision, pretrained, toy, world, brief, tmp_path, monkeypatch):
+    if pretrained:  # which tries the mask head too
+        brief = replace(brief, pretrained=str(toy), extra_labels=str(world / "val"))
     monkeypatch.setattr("spino_ros.export.onnx_export.write_graph", lambda _, path: path.touch())
     monkeypatch.setattr(backends, "FASTEST_FIRST", ON_TORCH)
     model = learn(world / "labels", [world / "recording"], tmp_path / "model", brief)
     assert np.isfinite(model.card.losses).all() and (tmp_path / "model.work/report.html").exists()
     with dtypes_of(adapter.Convolution) as used:
-        fit(Plan(world / "labels", brief), tmp_path / "generator")
+        fit_generator(Plan(world / "labels", brief), tmp_path / "generator")
     assert used == {DTYPES[precision]}
 
 
@@ -124,7 +127,7 @@ def test_the_stand_in_finds_a_tensor_left_on_the_cpu(world, brief, tmp_path, mon
     right = losses.overlap_loss
     monkeypatch.setattr(losses, "overlap_loss", lambda x, y: right(x * torch.ones(1), y))
     with fake_cuda(), pytest.raises(RuntimeError, match="two devices"):
-        fit(Plan(world / "labels", brief), tmp_path)
+        fit_generator(Plan(world / "labels", brief), tmp_path)
 
 
 def test_a_backbone_is_exported_alike_where_there_is_a_gpu(world):

@@ -125,6 +125,16 @@ def test_things_that_touch_are_parted_and_a_faint_region_is_dropped(toy):
     assert instance[[40, 40, 90], [40, 72, 120]].tolist() == [1, 2, 0]
 
 
+def test_the_mask_heads_masks_replace_the_blob_that_they_lie_on(toy):
+    masks = showing(CONE, 0, [(40, 40), (66, 40), (120, 90)]).panoptic.ids
+    confidence = 255 * showing(CONE, 0, [(53, 42)], 26).panoptic.ids
+    none, card = np.zeros_like(masks), replace(Model.open(toy).card, taught=(replace(CONE, id=99),))
+    outputs = {"confidence": none, "taught": none, "taught_confidence": confidence}
+    label, instance, _ = merge_taught(none, none, outputs | {"taught_mask": masks}, card)
+    assert np.array_equal(label == 4, np.isin(masks, [1, 2]))
+    assert len({0, instance[40, 30], instance[40, 75]}) == 3
+
+
 def test_clusters_are_central_and_follow_the_pictures_edges():
     """Three bands, whose edges lie inside tokens."""
     bands = np.digitize(np.arange(320), [108, 212])

@@ -11,7 +11,7 @@ from spino_ros.core.labels import VOID, LabelSpace
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.segment import segment
-from spino_ros.training.fit import fit
+from spino_ros.training.fit import fit_generator
 from spino_ros.training.methods.targets import centre_targets
 from spino_ros.training.plan import Plan
 from spino_ros.training.train import train
@@ -24,7 +24,9 @@ SIZES = (120, 160), (90, 200), (150, 110), (120, 160)
 def generator_of(kept, folder, recipe):
     labels = LabelSpace(tuple(LABELS[label] for label in kept))
     frames = [only(kept, scene(seed, size)) for seed, size in enumerate(SIZES)]
-    return fit(Plan(write_dataset(folder / "labels", frames, labels), recipe), folder / "generator")
+    return fit_generator(
+        Plan(write_dataset(folder / "labels", frames, labels), recipe), folder / "generator"
+    )
 
 
 def check(segmenter, kept, background):

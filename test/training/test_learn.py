@@ -19,10 +19,11 @@ from spino_ros.recipe import Recipe
 from spino_ros.runtime.model import Model
 from spino_ros.runtime.segment import segment
 from spino_ros.training import loop
-from spino_ros.training.fit import fit
+from spino_ros.training.fit import fit_generator
 from spino_ros.training.learn import learn
 from spino_ros.training.plan import Plan
-from spino_ros.training.train import camera_size, train
+from spino_ros.training.student_task import camera_size
+from spino_ros.training.train import train
 from spino_ros.training.views import window_of
 
 from kit import LABELS, command, save, scene, spino, write_dataset
@@ -63,7 +64,7 @@ def test_stored_predictions_score_as_their_model_does(toy, world, tmp_path):
 def test_training_resumes_to_the_same_weights(world, tmp_path, monkeypatch):
     recipe = Recipe.load(world / "recipe.yaml")
     recipe = replace(recipe, generator=replace(recipe.generator, steps=8, views=10))
-    whole = fit(Plan(world / "labels", recipe), tmp_path / "whole")
+    whole = fit_generator(Plan(world / "labels", recipe), tmp_path / "whole")
 
     def interrupted(steps, *_):
         yield from steps[:3]
@@ -73,10 +74,10 @@ def test_training_resumes_to_the_same_weights(world, tmp_path, monkeypatch):
         patch.setattr(loop, "progress", interrupted)
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         with pytest.raises(KeyboardInterrupt):
-            fit(Plan(world / "labels", recipe), tmp_path / "parts")
+            fit_generator(Plan(world / "labels", recipe), tmp_path / "parts")
     taken = []
     monkeypatch.setattr(loop, "progress", lambda steps, *_: taken.extend(steps) or steps)
-    parts = fit(Plan(world / "labels", recipe), tmp_path / "parts")
+    parts = fit_generator(Plan(world / "labels", recipe), tmp_path / "parts")
     assert taken == [3, 4, 5, 6, 7]
     assert parts.weights.read_bytes() == whole.weights.read_bytes()
 
@@ -140,7 +141,7 @@ def test_a_class_named_ego_gives_the_model_a_static_mask(world, tmp_path):
     frames = [scene(seed, things=[(3, 80, 120, 20)]) for seed in range(3)]
     recipe = Recipe.load(world / "recipe.yaml")
     recipe = replace(recipe, generator=replace(recipe.generator, steps=1, views=1))
-    model = fit(
+    model = fit_generator(
         Plan(write_dataset(tmp_path / "labels", frames, labels), recipe), tmp_path / "model"
     )
     assert np.array_equal(model.ego() > 0, frames[0].panoptic.semantic() == 3)
@@ -162,6 +163,7 @@ def test_things_and_an_ego_class_still_get_a_background(tmp_path):
         ("student: {architecture: {widths: [8]}}", "widths needs"),
         ("student: {architecture: {outliner: sam}}", "for the generator"),
         ("generator: {architecture: {temperature: 2}}", "for the student"),
+        ("generator: {architecture: {instances: masks}}", "for the student"),
         ("- 1", "top level"),
         ("a: [", "cannot be read"),
     ],

@@ -1,4 +1,4 @@
-"""Other recipes, several processes, and cross-validation."""
+"""Other recipes, and several processes."""
 
 import subprocess
 import sys
@@ -18,12 +18,11 @@ from spino_ros.nets.paper.deformable import DeformableAttention, reference_point
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.model import Model
 from spino_ros.runtime.segment import segment
-from spino_ros.training import cross_validation
-from spino_ros.training.fit import fit
+from spino_ros.training.fit import fit_generator
 from spino_ros.training.plan import Plan
 from spino_ros.training.train import train
 
-from kit import BALL, BOX, Page, same_segments, scene, write_dataset
+from kit import Page, same_segments, scene
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +47,12 @@ def paper(world, tmp_path_factory):
 
 
 def test_the_papers_generator_learns(paper, world, tmp_path):
-    assert evaluate(fit(Plan(world / "labels", paper), tmp_path).folder, world / "val")["mIoU"] > 80
+    assert (
+        evaluate(fit_generator(Plan(world / "labels", paper), tmp_path).folder, world / "val")[
+            "mIoU"
+        ]
+        > 80
+    )
 
 
 def test_the_papers_student_fits_a_few_frames_and_exports(paper, world, tmp_path, monkeypatch):
@@ -115,16 +119,3 @@ def test_two_ranks_give_the_same_pseudo_labels_and_loss(toy, world, tmp_path, mo
     assert "Found well: sky, grass" in Page(tmp_path / "model.work/report.html").text
     one, two = (np.mean(Model.open(m).card.losses[-10:]) for m in (toy, tmp_path / "model"))
     assert two == pytest.approx(one, rel=0.2)
-
-
-def test_no_fold_sees_its_own_frames(world, tmp_path):
-    """A class that one frame alone shows cannot be found when that frame is held out."""
-    frames = [scene(seed, things=[(BOX if seed == 0 else BALL, 60, 60, 25)]) for seed in range(3)]
-    truth, recipe = (
-        Dataset(write_dataset(tmp_path / "labels", frames)),
-        Recipe.load(world / "recipe.yaml"),
-    )
-    recipe = replace(recipe, generator=replace(recipe.generator, steps=240, views=120))
-    held_out = cross_validation.cross_validate(Plan(truth, recipe), tmp_path / "out")
-    found = [sample.panoptic.semantic()[60, 60] for sample in held_out]
-    assert found[0] != BOX and found[1:] == [BALL, BALL]

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from spino_ros.core.errors import SpinoError
 from spino_ros.nets.adapter import Convolution
 from spino_ros.nets.backbone import Backbone
+from spino_ros.nets.fusion import Fusion
 from spino_ros.nets.paper.vit_adapter import VitAdapter
 from spino_ros.nets.student import Student
 
@@ -76,12 +77,14 @@ class PaperHeads(nn.Module):
 
 class PaperStudent(Student):
     adapter: PaperHeads
-    sided = False
 
     def new_adapter(self) -> nn.Module:
         if self.card.architecture.cell != 16:
             raise SpinoError("The paper's student has its tokens at stride 16: set cell to 16.")
         return PaperHeads(self.backbone, len(self.card.things))
+
+    def new_fusion(self) -> Fusion:
+        return Fusion(self.card, sided=False)
 
     def predict(self, image: Tensor, compiled: bool = False) -> tuple[Tensor, Tensor]:
         return self.adapter.with_tokens(image)

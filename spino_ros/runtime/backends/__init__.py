@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from spino_ros.core.card import ModelCard
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.core.resize import Size
 from spino_ros.runtime.first_use import ensure_exported
@@ -15,7 +16,7 @@ from spino_ros.runtime.model import Model
 from spino_ros.system.hardware import devices
 
 INPUT, OUTPUTS = "pixels", ("label", "instance", "confidence", "embedding")
-SUMMARIES, TAUGHT_OUTPUTS = "summaries", ("taught", "taught_confidence")
+SUMMARIES, TAUGHT_OUTPUTS = "summaries", ("taught", "taught_confidence", "taught_mask")
 
 Runner = Callable[[np.ndarray], dict[str, np.ndarray]]
 """From (1, h, w, 3) uint8 pixels to the outputs by name. The next call may overwrite them."""
@@ -34,8 +35,14 @@ class Backend(Protocol):
     def compile(self, size: Size, precision: str) -> Runner: ...
 
 
+def graph_outputs(card: ModelCard) -> tuple[str, ...]:
+    """Only a mask head gives the last."""
+    return OUTPUTS + TAUGHT_OUTPUTS[: None if card.architecture.has_mask_head else -1]
+
+
 def outputs_of(model: Model) -> tuple[str, ...]:
-    return OUTPUTS + TAUGHT_OUTPUTS * bool(model.card.taught)
+    """Those that are read."""
+    return graph_outputs(model.card) if model.card.taught else OUTPUTS
 
 
 def candidates(name: str, model: Model) -> list[str]:

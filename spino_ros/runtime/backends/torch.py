@@ -67,11 +67,11 @@ def eager(network: Network, *taught: Tensor) -> Runner:
 def _generate(network: Network, sam: Sam | None, rgb: np.ndarray) -> dict[str, np.ndarray]:
     pixels = torch.tensor(rgb, device=network.backbone.dino.device)
     maps, embedding = (found.cpu().numpy() for found in network(pixels))
-    fused = fuse_maps(maps, network.card, _predictor(sam, pixels) if sam else None)
+    fused = fuse_maps(maps, network.card, sam_predictor(sam, pixels) if sam else None)
     return dict(zip(OUTPUTS, (*fused, embedding), strict=True))
 
 
-def _predictor(sam: Sam, pixels: Tensor) -> SamPredictor:
+def sam_predictor(sam: Sam, pixels: Tensor) -> SamPredictor:
     encoded = cache(partial(sam.encode, pixels))  # a frame without things is never encoded
 
     def predict_masks(x: float, y: float) -> Iterable[tuple[np.ndarray, float]]:

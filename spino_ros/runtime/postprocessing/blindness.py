@@ -19,10 +19,12 @@ def is_blind(rgb: np.ndarray) -> bool:
     rows, columns = (min(SIDE, side) // CELL for side in rgb.shape[:2])
     if min(rows, columns) < 3:
         return True
-    small = resize_image(rgb, (CELL * rows, CELL * columns)).astype(np.float32)
-    if np.mean(np.abs(small - 127.5).min(2) > 127.5 - MIN_DETAIL) > CLIPPED:
+    small = resize_image(rgb, (CELL * rows, CELL * columns))
+    black_or_white = np.minimum(small, ~small) < MIN_DETAIL
+    if np.mean(black_or_white[..., 0] & black_or_white[..., 1] & black_or_white[..., 2]) > CLIPPED:
         return True
-    noise = max(np.median(np.abs(np.diff(small, axis=axis))[::3, ::3]) for axis in (0, 1))
-    cells = cv2.resize(small, (columns, rows), interpolation=cv2.INTER_AREA)
+    pairs = (small[:-1:3, ::3], small[1::3, ::3]), (small[::3, :-1:3], small[::3, 1::3])
+    noise = max(np.median(cv2.absdiff(*pair)) for pair in pairs)
+    cells = cv2.resize(small.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
     detail = np.abs(cells - cv2.blur(cells, (3, 3)))[1:-1, 1:-1].max()
     return bool(detail < max(MIN_DETAIL, NOISE_PEAK * noise))

@@ -26,6 +26,29 @@ def fuse_maps(
         labels = _left_by(_painted(from_sam, classes), labels, maps, card)
         rest, more = _components(labels, maps, card)
         instances, classes = np.where(rest, rest + len(classes), from_sam), classes + more
+    return _with_stuff(instances, classes, labels, maps, card)
+
+
+def fuse_with_masks(
+    maps: np.ndarray, card: ModelCard, masks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `fuse_maps`, but the things' pixels are parted by `masks`, which numbers them from 1."""
+    labels = maps[:-1].argmax(0).astype(np.uint8)
+    masks, areas = masks * np.array(card.things)[labels], card.min_areas()
+    instances, classes = _components(np.where(masks, VOID, labels), maps, card)
+    for number in np.unique(masks[masks > 0]):
+        inside = masks == number
+        votes = maps[:-1, inside].mean(1) * card.things
+        label = int(votes.argmax())
+        if inside.mean() >= areas[label] and votes[label] >= card.thresholds.thing_score:
+            classes.append(label)
+            instances[inside] = len(classes)
+    return _with_stuff(instances, classes, labels, maps, card)
+
+
+def _with_stuff(
+    instances: np.ndarray, classes: list[int], labels: np.ndarray, maps: np.ndarray, card: ModelCard
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     fused = np.where(instances, _painted(instances, classes), _stuff(labels, maps, card))
     # A background is void and has its probability. What is void from doubt has none.
     background = (labels == len(card.labels)) & card.background

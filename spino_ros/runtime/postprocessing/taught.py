@@ -12,6 +12,8 @@ from spino_ros.runtime.postprocessing.generator_fusion import split_blob
 
 LIKELY, SURE = 128, 200  # of 255: where a region ends, and what it must reach somewhere
 MIN_CELLS = 6
+AGREEMENT = 0.5  # of a mask, which must be likely for one class
+OUTLINED = 0.6  # of a region: masks that hold as much replace it
 NECK = 0.6  # of a blob's greatest thickness: where it is thinner, two things may meet
 
 
@@ -19,23 +21,46 @@ def merge_taught(
     label: np.ndarray, instance: np.ndarray, found: Mapping[str, np.ndarray], card: ModelCard
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Maps of class, instance and confidence, from the first two and a network's outputs."""
-    confidence = found["confidence"]
-    if card.taught:
-        probability = found["taught_confidence"].astype(np.uint8)
-        regions, indices = _regions(found["taught"], probability, card)
-        if indices:
-            size = label.shape[0], label.shape[1]
-            # Grown by a cell, so that the finer map of confidence draws the border.
-            grown = np.where(regions, regions, cv2.dilate(regions, np.ones((3, 3), np.uint8)))
-            regions, probability = resize_map(grown, size), resize_image(probability, size)
-            inside = (regions > 0) & (probability >= LIKELY)
-            number, index = regions[inside], np.array([0, *indices])
-            things = np.array([category.is_thing for category in card.taught])[index]
-            label, instance, confidence = label.copy(), instance.copy(), confidence.copy()
-            instance[inside] = (number + instance.max()) * things[number]
-            label[inside] = len(card.labels) + index[number]
-            confidence[inside] = probability[inside]
+    confidence, size = found["confidence"], (label.shape[0], label.shape[1])
+    if not card.taught:
+        return label, instance, confidence
+    coarse = found["taught_confidence"].astype(np.uint8)
+    regions, indices = _regions(found["taught"], coarse, card)
+    if not indices:
+        return label, instance, confidence
+    # Grown by a cell, so that the finer map of confidence draws the border.
+    grown = np.where(regions, regions, cv2.dilate(regions, np.ones((3, 3), np.uint8)))
+    probability = resize_image(coarse, size)
+    regions = resize_map(grown, size) * (probability >= LIKELY)
+    if "taught_mask" in found:
+        masks = resize_map(found["taught_mask"].astype(np.uint8), size)
+        regions, indices = _outlined(regions, indices, masks, card)
+
+    inside, index = regions > 0, np.array([0, *indices])
+    number, things = regions[inside], np.array([c.is_thing for c in card.taught])[index]
+    label, instance, confidence = label.copy(), instance.copy(), confidence.copy()
+    instance[inside] = (number + instance.max()) * things[number]
+    label[inside] = len(card.labels) + index[number]
+    confidence[inside] = probability[inside]
     return label, instance, confidence
+
+
+def _outlined(
+    regions: np.ndarray, indices: list[int], masks: np.ndarray, card: ModelCard
+) -> tuple[np.ndarray, list[int]]:
+    """The mask head's masks that lie on a taught class, and the regions that they leave open."""
+    pairs = masks.astype(np.intp) * (len(indices) + 1) + regions
+    shape = int(masks.max()) + 1, len(indices) + 1
+    shared = np.bincount(pairs.ravel(), minlength=shape[0] * shape[1]).reshape(shape)
+    votes = shared[:, 1:] @ np.eye(len(card.taught))[indices]
+    taken = votes.max(1) > AGREEMENT * shared.sum(1)
+    taken[0] = False
+    # What sticks out of a region's masks is the blur of the tokens.
+    left_open = shared[taken].sum(0) <= OUTLINED * shared.sum(0)
+    table = np.where(
+        taken[:, None], len(indices) + np.cumsum(taken)[:, None], np.arange(shape[1]) * left_open
+    )
+    return table.take(pairs), indices + votes.argmax(1)[taken].tolist()
 
 
 def _regions(

@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 from numpy.random import Generator as Rng
+from torch import Tensor
 
 from spino_ros.augmentation.augmenter import Augmenter
 from spino_ros.augmentation.copy_paste import Cutouts
@@ -13,18 +14,20 @@ from spino_ros.core.card import ModelCard
 from spino_ros.core.frame import Sample
 from spino_ros.core.resize import Size
 from spino_ros.nets.generator import WINDOW
+from spino_ros.nets.masks.student import Predictions
 from spino_ros.nets.network import Network
 from spino_ros.recipe import Schedule
 from spino_ros.system.distributed import RANK, RANKS
 from spino_ros.training.loop import TrainingTask
-from spino_ros.training.methods.losses import generator_loss
-from spino_ros.training.methods.losses import student_loss as student_loss
+from spino_ros.training.methods.losses import Targets, centre_loss, class_loss, generator_loss
+from spino_ros.training.methods.masks import mask_loss, mask_targets
 from spino_ros.training.methods.targets import boundary_targets, centre_targets, targets_at_stride
 from spino_ros.training.plan import Plan
 from spino_ros.training.views import SampleTransform, View, ViewStream
 
 FOLDS, FOLD_SHARE = 3, 0.25  # of cross-validation; and a fold's share of the steps and views
-LINEAR_BALANCE = 0.5
+TRIAL_SHARE = 0.05  # of the student's steps, for the mask head of a fold
+LINEAR_BALANCE, MASK_WEIGHT = 0.5, 1.5
 STUDENT_VIEWS: dict[tuple[Size | None, float], float] = {
     (None, 1): 0.55,
     (None, 0.5): 0.08,
@@ -69,12 +72,19 @@ def generator_task(
     return TrainingTask(title, network.adapter, schedule, draw, loss)
 
 
-def student_transform(network: Network, plan: Plan) -> SampleTransform:
+def student_transform(network: Network, plan: Plan, pasted: Sequence[Sample]) -> SampleTransform:
     stage, statistics = plan.recipe.student, plan.statistics
-    cutouts = Cutouts(plan.samples, statistics.shares, close_ups=0.2)
-    targets = partial(targets_at_stride, statistics.weights(stage.balance), centre_targets)
+    cutouts = Cutouts(pasted, statistics.shares, close_ups=0.2)
+    instances = mask_targets if stage.architecture.has_mask_head else centre_targets
+    targets = partial(targets_at_stride, statistics.weights(stage.balance), instances)
     augment = Augmenter(stage.augment, _student_zoom, cutouts)
     return SampleTransform(network.backbone, augment, targets)
+
+
+def student_loss(found: Predictions | Tensor, targets: Targets) -> Tensor:
+    if isinstance(found, Tensor):
+        return centre_loss(found, targets)
+    return class_loss(found.logits, targets) + MASK_WEIGHT * mask_loss(found, targets)
 
 
 def generator_compute(plan: Plan, frames: int) -> float:
@@ -83,7 +93,11 @@ def generator_compute(plan: Plan, frames: int) -> float:
     steps = GENERATOR_STEP_COST * stage.steps * stage.batch * (1 + FOLDS * FOLD_SHARE)
     frame = INFERENCE_COST * stage.tokens * sum(scale**2 for scale in shape.scales)
     frame += SAM_COST * bool(shape.outliner)
-    return WINDOW**2 * (stage.views * (1 + FOLD_SHARE) + steps) + frame * (frames + len(plan.truth))
+    fits = WINDOW**2 * (stage.views * (1 + FOLD_SHARE) + steps)
+    trial = plan.recipe.student.shortened(TRIAL_SHARE)
+    trial_steps = FOLDS * STUDENT_STEP_COST * trial.steps * trial.batch
+    trials = trial.tokens * (2 * trial.views + trial_steps)
+    return fits + trials * plan.tries_mask_head + frame * (frames + len(plan.truth))
 
 
 def student_step_compute(plan: Plan) -> float:

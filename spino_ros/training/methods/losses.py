@@ -11,6 +11,8 @@ from spino_ros.nets.fusion import split_heads
 
 HARDEST = 0.2
 LINEAR_DECAY = 0.03
+MANY_CLASSES = 40  # with more, the loss on every cell would cost as much as the network
+IMPOSSIBLE = -60.0  # a logit
 FEW_CELLS = 20  # a class with fewer in a view counts less in its IoU
 
 Targets = Mapping[str, Tensor]
@@ -43,7 +45,24 @@ def overlap_loss(logits: Tensor, targets: Targets) -> Tensor:
 
 
 def class_loss(logits: Tensor, targets: Targets) -> Tensor:
+    if logits.shape[1] > MANY_CLASSES:  # an odd step meets every place within a token
+        logits = logits[..., ::3, ::3]
+        targets = {**targets, **{name: targets[name][:, ::3, ::3] for name in ("label", "weight")}}
+    logits = logits.contiguous().float()
+    if "merged" in targets:
+        logits, targets = _merge_classes(logits, targets)
     return semantic_loss(logits, targets) + overlap_loss(logits, targets)
+
+
+def _merge_classes(logits: Tensor, targets: Targets) -> tuple[Tensor, Targets]:
+    """The classes that a view's labels do not tell apart become one, under the first's index."""
+    merged, label = targets["merged"], targets["label"].long()
+    first = merged & (merged.cumsum(1) == 1)
+    together = logits.masked_fill(~merged[..., None, None], IMPOSSIBLE).logsumexp(1, keepdim=True)
+    logits = logits.masked_fill(merged[..., None, None], IMPOSSIBLE)
+    lost = F.pad(merged, (0, VOID + 1 - merged.shape[1])).gather(1, label.flatten(1)).view_as(label)
+    label = torch.where(lost, first.int().argmax(1)[:, None, None], label)
+    return torch.where(first[..., None, None], together, logits), {**targets, "label": label}
 
 
 def linear_loss(logits: Tensor, class_weights: Tensor, targets: Targets) -> Tensor:
@@ -70,13 +89,13 @@ def generator_loss(
     return class_loss(outputs[:, :-1], targets) + linear + boundary
 
 
-def student_loss(outputs: Tensor, targets: Targets) -> Tensor:
+def centre_loss(outputs: Tensor, targets: Targets) -> Tensor:
     logits, centre, offset, log_side = split_heads(outputs.contiguous().float())
     heat = targets["centre"].float()
     # Cross-entropy that fades where the answer is right, since nearly every cell is an easy 0.
     misses = F.binary_cross_entropy_with_logits(centre, heat, reduction="none")
     misses = misses * (centre.sigmoid() - heat) ** 2 * targets["known"]
-    centre_loss = misses.sum() / (heat**2).sum().clamp(min=10)
+    heat_loss = misses.sum() / (heat**2).sum().clamp(min=10)
 
     # Errors count against a thing's size, and a thing weighs by its side, not its area.
     side = targets["side"].float()
@@ -84,4 +103,4 @@ def student_loss(outputs: Tensor, targets: Targets) -> Tensor:
     error = (offset - targets["offset"]).abs().sum(1) / (side + 2)
     error = error + 0.5 * (log_side - torch.log(side)).abs()
     shape_loss = (error * weight).sum() / weight.sum().clamp(min=10)
-    return class_loss(logits, targets) + centre_loss + shape_loss
+    return class_loss(logits, targets) + heat_loss + shape_loss

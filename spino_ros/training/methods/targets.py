@@ -30,21 +30,21 @@ def targets_at_stride(
     return targets | instance_targets(truth)
 
 
-def _things(truth: Panoptic) -> np.ndarray:
+def single_things(truth: Panoptic) -> np.ndarray:
     """The ids of single things, with 0 elsewhere."""
     single = [i * (s.instance > 0 and not s.crowd) for i, s in enumerate(truth.segments, 1)]
     return truth.paint(single, 0, np.int32)
 
 
-def _known(truth: Panoptic) -> np.ndarray:
-    """Where `_things` can be trusted."""
+def known_cells(truth: Panoptic) -> np.ndarray:
+    """Where `single_things` can be trusted."""
     no_crowd = truth.paint([not segment.crowd for segment in truth.segments], False, bool)
     return no_crowd & (truth.confidence() > 0)
 
 
 def semantic_targets(truth: Panoptic) -> dict[str, np.ndarray]:
     """`label`, and a `weight` that is higher on small instances."""
-    things = _things(truth)
+    things = single_things(truth)
     small = np.bincount(things.ravel()) < SMALL_AREA * things.size
     weight = np.where(small[things] & (things > 0), SMALL_WEIGHT, 1)
     return {"label": truth.semantic(), "weight": weight.astype(np.float16)}
@@ -55,7 +55,7 @@ def boundary_targets(truth: Panoptic) -> dict[str, np.ndarray]:
 
     Its weight is on and around things, where fusion asks, and highest where two of them meet.
     """
-    things, known = _things(truth), _known(truth)
+    things, known = single_things(truth), known_cells(truth)
     highest = ndimage.maximum_filter(things, 3)
     boundary = highest != ndimage.minimum_filter(things, 3)
     meeting = highest > ndimage.minimum_filter(np.where(things, things, things.max() + 1), 3)
@@ -69,7 +69,7 @@ def centre_targets(truth: Panoptic, spread: float | None = None) -> dict[str, np
     Lengths are in cells. A thing's side is the root of its area, and 0 marks all other cells.
     A peak's width is `spread`, or else follows the side.
     """
-    things, known = _things(truth), _known(truth)
+    things, known = single_things(truth), known_cells(truth)
     grid = np.indices(things.shape, np.float32)
     areas = np.bincount(things.ravel())
     sums = np.stack([np.bincount(things.ravel(), axis.ravel()) for axis in grid])

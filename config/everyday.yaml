@@ -1,0 +1,16 @@
+# Pretrains an adapter on thousands of labelled photos: `spino train PHOTOS --preset everyday`.
+pretrained: null
+unlabelled: void
+student:
+  tokens: 300
+  steps: 7500
+  batch: 8
+  views: 20000
+  architecture:
+    temperature: 1
+  thresholds:
+    typical_area: 0
+decoder:
+  frames: 150
+  episodes: 2400
+  steps: 600

@@ -1,0 +1,1 @@
+"""The default student, which finds each thing as a whole mask."""

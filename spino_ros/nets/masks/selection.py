@@ -1,0 +1,73 @@
+"""Choosing seeds, and then masks, with no shape that depends on data."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from spino_ros.nets.masks.head import SEED_STRIDE, Proposals
+
+MIN_PEAK = 0.1
+DUPLICATE = 0.5  # of a mask, which a better one holds
+PREFERENCE = 4.0  # logits that a mask gains on its rivals for each unit of score
+REFUSED = 1e4
+TILE, RIVALS = 4, 4  # the side of a tile in cells, and the masks that may meet in one
+TINY_AREA = 0.25  # tiles: a smaller mask is judged by its peak
+
+
+class Selection(nn.Module):
+    """Both steps take `wanted` (1, 1, h, w), each cell's probability of being of a thing."""
+
+    tie_breaks: Tensor
+
+    def __init__(self, count: int, least_score: float) -> None:
+        super().__init__()
+        self.count, self.least_score = count, least_score
+        self.register_buffer("tie_breaks", torch.full((count, count), 1e-6).triu(1))
+
+    def seeds(self, centreness: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        """The highest peaks (1, n, 2), and their heights (n,)."""
+        heat = centreness.float().sigmoid() * F.max_pool2d(wanted, SEED_STRIDE)
+        peaks = (heat >= F.max_pool2d(heat, 3, 1, 1)).float() * heat
+        heights, where = F.pad(peaks.flatten(1), (0, self.count), value=-1).topk(self.count)
+        where = where * (heights >= 0).long()  # a small frame has fewer places than seeds
+        rows = where.div(heat.shape[3], rounding_mode="trunc")
+        return torch.stack([rows, where - rows * heat.shape[3]], 2), heights[0]
+
+    def claims(
+        self, proposals: Proposals, heights: Tensor, embedding: Tensor, wanted: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Maps (h, w) of the best mask that is left after suppression, and of its logit."""
+        coarse = proposals.masks(F.avg_pool2d(embedding, TILE), TILE)[0]
+        masks = coarse.sigmoid().flatten(1)
+        area = masks.sum(1, keepdim=True) + TINY_AREA
+        shared = masks @ F.avg_pool2d(wanted, TILE).reshape(-1, 1) + TINY_AREA * heights[:, None]
+        score = proposals.quality[0].sigmoid() * (shared / area)[:, 0]
+        eligible = (score >= self.least_score).float() * (heights >= MIN_PEAK).float()
+
+        # Overlaps at this stride miss the smallest things, which show in each other's seeds.
+        holds = (proposals.at_seeds(embedding)[0] > 0).float()
+        same = torch.maximum((masks @ masks.T > DUPLICATE * area.T).float(), holds * holds.T)
+        beats = same * (score[:, None] - score + self.tie_breaks > 0).float()
+        kept = eligible
+        for _ in range(3):  # a mask that is suppressed itself suppresses no other
+            kept = eligible * ((beats * kept[:, None]).amax(0) == 0).float()
+
+        lead = PREFERENCE * (score - 0.5) - REFUSED * (1 - kept)
+        shortlists = (coarse + lead[:, None, None]).topk(min(RIVALS, self.count), 0).indices
+        return _best(proposals._replace(bias=proposals.bias + lead), shortlists, embedding)
+
+
+def _best(proposals: Proposals, shortlists: Tensor, embedding: Tensor) -> tuple[Tensor, Tensor]:
+    """A tile compares only the masks of its shortlist (k, rows, columns), which bounds the work."""
+    (_, rows, columns), chosen = shortlists.shape, shortlists.flatten(1).T
+    down, across = (torch.arange(length, device=chosen.device) for length in (rows, columns))
+    corners = torch.stack(torch.meshgrid(down, across, indexing="ij"), 2).reshape(-1, 1, 2)
+    rivals = Proposals(*(part[0][chosen] for part in proposals))
+    rivals = rivals._replace(seeds=rivals.seeds - corners * (TILE // SEED_STRIDE))
+    tiles = embedding.reshape(-1, rows, TILE, columns, TILE).permute(1, 3, 0, 2, 4)
+    logits = rivals.masks(tiles.flatten(0, 1)).flatten(2)
+    best, logit = (
+        found.reshape(rows, columns, TILE, TILE).transpose(1, 2).reshape(embedding.shape[2:])
+        for found in (chosen.gather(1, logits.argmax(1)), logits.amax(1))
+    )
+    return best, logit

@@ -1,0 +1,87 @@
+"""The adapter with a semantic head and the mask head, and the student around it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from spino_ros.core.card import ModelCard
+from spino_ros.nets.adapter import Adapter
+from spino_ros.nets.masks.head import COARSE_STRIDE, Maps, MaskHead, Proposals
+from spino_ros.nets.masks.selection import Selection
+from spino_ros.nets.student import Student
+
+CLAIM = -8.0  # the least logit at which a mask takes a cell that has a thing's class
+TAUGHT_SEEDS, TAUGHT_SCORE = 64, 0.2
+
+
+class Predictions(NamedTuple):
+    """What training compares with the labels."""
+
+    logits: Tensor
+    maps: Maps
+    drafts: Proposals
+    draft_masks: Tensor
+    proposals: Proposals
+
+
+class MaskAdapter(Adapter):
+    def __init__(self, channels: int, card: ModelCard) -> None:
+        super().__init__(channels, card.architecture, (len(card.things),))
+        # The finest map is narrow, and need only say where the classes of a coarser one end.
+        self.coarse_classes = nn.Conv2d(card.architecture.widths[2], len(card.things), 1)
+        self.mask_head = MaskHead(card.architecture.widths)
+
+    def forward(  # type: ignore[override]
+        self, image: Tensor, features: Tensor, seeds: Tensor | None = None
+    ) -> Tensor | Predictions:
+        """Without `seeds`, the class logits alone."""
+        if seeds is None:
+            return self._classes(self.pyramid(image, features))
+        logits, maps = self.look(image, features)
+        return Predictions(logits, maps, *self.mask_head(maps, seeds))
+
+    def look(self, image: Tensor, features: Tensor) -> tuple[Tensor, Maps]:
+        pyramid = self.pyramid(image, features)
+        return self._classes(pyramid), self.mask_head.look(pyramid)
+
+    def _classes(self, pyramid: list[Tensor]) -> Tensor:
+        coarse = F.interpolate(self.coarse_classes(pyramid[2]), None, COARSE_STRIDE, "bilinear")
+        return coarse + self.heads[0](pyramid[0])
+
+
+class MaskStudent(Student):
+    """Taught classes have seeds of their own, so a lesson changes nothing that was known."""
+
+    adapter: MaskAdapter
+
+    def __init__(self, card: ModelCard) -> None:
+        super().__init__(card)
+        self.known = Selection(card.architecture.centres, card.thresholds.split)
+        self.taught = Selection(TAUGHT_SEEDS, TAUGHT_SCORE)
+
+    def new_adapter(self) -> nn.Module:
+        return MaskAdapter(self.backbone.channels, self.card)
+
+    def forward(self, pixels: Tensor, summaries: Tensor | None = None) -> tuple[Tensor, ...]:
+        image, fusion = self.backbone.normalize(pixels), self.fusion
+        logits, maps = self.adapter.look(image, features := self.backbone(image))
+        probability = fusion.probability(logits.float())
+        things = (probability * fusion.things[:, None, None]).sum(1, keepdim=True)
+        best, logit = self.outline(maps, things, self.known)
+        slot = torch.where(logit > CLAIM, best, fusion.leftover(probability))
+        outputs = self.outputs(fusion.paint(probability, slot), features)
+        if summaries is None:
+            return outputs
+        taught, confidence = self.taught_maps(logits, features, summaries)
+        wanted = F.interpolate(confidence[None, None] / 255, things.shape[2:], mode="bilinear")
+        best, logit = self.outline(maps, wanted, self.taught)
+        masks = (best + 1).float() * (logit > 0).float()
+        return *outputs, *(found.to(self.byte) for found in (taught, confidence, masks))
+
+    def outline(self, maps: Maps, wanted: Tensor, selection: Selection) -> tuple[Tensor, Tensor]:
+        """Parts what is `wanted` into things: maps of each cell's best mask, and of its logit."""
+        seeds, heights = selection.seeds(maps.centreness, wanted)
+        *_, proposals = self.adapter.mask_head(maps, seeds)
+        return selection.claims(proposals, heights, maps.embedding, wanted)

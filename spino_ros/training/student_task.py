@@ -1,0 +1,62 @@
+"""What a student's batches are made of."""
+
+from collections.abc import Sequence
+from functools import cache
+from statistics import mode
+
+import numpy as np
+import torch
+from numpy.random import Generator as Rng
+
+from spino_ros.core.frame import Sample
+from spino_ros.core.resize import Size
+from spino_ros.data.datasets.dataset import Dataset
+from spino_ros.data.sampling import even_indices
+from spino_ros.nets.student import Student
+from spino_ros.system.distributed import RANK
+from spino_ros.training.loop import TrainingTask, batch_slots
+from spino_ros.training.methods import method_of
+from spino_ros.training.methods.masks import with_seeds
+from spino_ros.training.plan import Plan
+from spino_ros.training.views import View, ViewStream, window_of
+
+KEPT_VIEWS = 600  # in memory at a time
+SIZES_READ = 25  # frames, of which the commonest size is the camera's
+TRUE, PSEUDO, EXTRA = range(3)
+
+
+def camera_size(frames: Sequence[Sample]) -> Size:
+    return mode(frames[index].frame.size for index in even_indices(len(frames), SIZES_READ))
+
+
+def student_task(student: Student, plan: Plan, pseudo: Dataset) -> TrainingTask:
+    """A batch starts with a view of the true labels. Each third is of the extra ones, if any."""
+    recipe, stage, method = plan.recipe, plan.student_schedule, method_of(student.card)
+    transform, camera = method.student_transform(student, plan, plan.surveyed), camera_size(pseudo)
+    kinds, shares = zip(*method.STUDENT_VIEWS.items(), strict=True)
+    sources = plan.samples, plan.for_training(pseudo), plan.extra or ()
+
+    def source_of(slot: int) -> int:
+        if plan.extra and slot % 3 == 1:
+            return EXTRA
+        return TRUE if pseudo is plan.truth or (slot == 0 and recipe.mixed_batches) else PSEUDO
+
+    @cache
+    def stream(kind: int, source: int) -> ViewStream:
+        shape, multiple = kinds[kind]
+        size = student.card.input_size(shape or camera, max(4, round(multiple * stage.tokens)))
+        slots = [source_of(slot) for slot in batch_slots(stage.batch)].count(source)
+        count = round(stage.views * shares[kind] * slots / stage.batch)
+        seed, kept = [recipe.seed, kind, source, RANK], min(1, KEPT_VIEWS / stage.views)
+        return ViewStream(sources[source], transform, size, count, seed, kept)
+
+    def draw(step: int, slot: int, rng: Rng) -> View:
+        kind = np.random.default_rng([recipe.seed, step]).choice(len(kinds), p=shares)
+        view = stream(kind, source_of(slot)).draw(step / stage.steps, rng)
+        if recipe.window < 1 and transform.backbone:
+            view = window_of(view, recipe.window, rng)
+        if plan.extra:
+            view = view | {"merged": torch.tensor(plan.extra.merged) & (source_of(slot) == EXTRA)}
+        return with_seeds(view, rng) if stage.architecture.has_mask_head else view
+
+    return TrainingTask("student", student.adapter, stage, draw, method.student_loss)

@@ -1,0 +1,1 @@
+"""Cross-validation on the labelled frames, and the settings that it chooses."""
