@@ -11,6 +11,7 @@ import sys
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import ZIP_STORED, ZipFile
 
 import torch
 from transformers import AutoModel
@@ -22,7 +23,7 @@ from spino_ros.recipe import DINO
 ROOT = Path(__file__).parents[1]
 WITH_NEEDS = "pydantic", "mcap", "rosbags"
 ALONE = "pycocotools", "lightning-fabric", "lightning-utilities"  # whose needs come with torch
-MAX_BYTES = 56 << 20  # which leaves room for the repository within 64 MiB
+MAX_BYTES = 64 << 20  # together with the checkout
 
 
 def write_footage(folder: Path | str) -> None:
@@ -44,11 +45,24 @@ def pack(kit: Path, python: str = "3.12", machine: str = "x86_64") -> None:
     subprocess.run([*download, "--no-deps", *ALONE], check=True)
     for wheel in kit.glob("wheels/numpy-*"):
         wheel.unlink()
+    for wheel in kit.glob("wheels/*.whl"):
+        inflate(wheel)
+
+
+def inflate(wheel: Path) -> None:
+    """Stores its files uncompressed, since xz then packs them tighter than zip did."""
+    with ZipFile(wheel) as packed:
+        files = [(entry, packed.read(entry)) for entry in packed.infolist()]
+    with ZipFile(wheel, "w") as plain:
+        for entry, content in files:
+            plain.writestr(entry, content, ZIP_STORED)
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         pack(Path(folder), *sys.argv[1:])
         archive = Path(shutil.make_archive(str(ROOT / "gpu-kit"), "xztar", folder))
-    print(f"{archive}: {archive.stat().st_size / 2**20:.1f} MiB")
-    sys.exit(archive.stat().st_size > MAX_BYTES and "That is too large to carry.")
+    tracked = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
+    carried = archive.stat().st_size + sum((ROOT / name).stat().st_size for name in tracked)
+    print(f"{archive}: {carried / 2**20:.1f} MiB with the checkout")
+    sys.exit(carried > MAX_BYTES and "That is too large to carry.")

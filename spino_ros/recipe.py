@@ -77,7 +77,7 @@ class Recipe:
         architecture=Architecture(
             DINO, (-10, -7, -4, -1), 32, (32, 64, 128, 192), 3, temperature=1.5, instances="masks"
         ),
-        thresholds=Thresholds(1.2e-4, 1e-3, 0.6, 0.7, split=0.3, typical_area=0.2),
+        thresholds=Thresholds(1.2e-4, 1e-3, 0.5, 0.55, split=0.3, typical_area=0.2),
         steps=2400,
         batch=4,
         views=2000,

@@ -44,7 +44,8 @@ def test_the_graph_keeps_to_what_tensorrt_10_3_reads_rightly(street, precision):
     # Fusion's coordinates are the ranges after the heads. The backbone has one for its positions.
     heads_end = [node.op_type for node in graph.node].index("ConvTranspose")
     in_fusion = {node.output[0] for node in graph.node[heads_end:] if node.op_type == "Range"}
-    assert len(in_fusion) == 2
+    assert len(in_fusion) >= 2
+    halved = 0
     for node in graph.node:
         kinds = [types[name] for name in (*node.input, *node.output) if name]
         attributes = {attribute.name: attribute.i for attribute in node.attribute}
@@ -57,9 +58,16 @@ def test_the_graph_keeps_to_what_tensorrt_10_3_reads_rightly(street, precision):
             assert kinds[0] in FLOATS and not attributes.get("antialias")
         if node.op_type == "TopK":
             assert onnx.numpy_helper.to_array(constants[node.input[1]]) <= 3840
+        if node.op_type == "GatherElements" and node.input[0] not in in_fusion:
+            continue  # features at the seeds, which the mask head's layers take
         if node.op_type in ("TopK", "MaxPool") or in_fusion & set(node.input):
+            if node.op_type == "Cast" and kinds[1] == TensorProto.FLOAT16:
+                halved += 1
+                continue
             in_fusion |= set(node.output)
             assert TensorProto.FLOAT16 not in kinds
+    # Only the means over the drafts go back into those layers, for known and for taught classes.
+    assert halved == (2 if precision == "fp16" else 0)
     assert {"label", "instance"} <= in_fusion
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import weakref
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 
 from spino_ros import Segmenter, SpinoError
 from spino_ros.core.labels import VOID
+from spino_ros.data.footage import street_frames
 from spino_ros.runtime import cache, first_use
 from spino_ros.runtime.backends import onnxruntime, openvino
 from spino_ros.runtime.model import Model
@@ -50,8 +52,12 @@ def test_each_backend_agrees_with_fp32_torch(
     segmenter = Segmenter(street, backend)
     found = list(map(segmenter, real_frames))
     assert segmenter.precision == precision
-    assert np.mean(list(map(same_segments, found, reference))) >= 0.99
-    assert min(a.embedding @ b.embedding for a, b in zip(found, reference, strict=True)) > 0.999
+    pairs = [*zip(found, reference, strict=True)]
+    assert np.mean([np.mean(a.semantic() == b.semantic()) for a, b in pairs]) >= 0.99
+    # Rounding can swap two masks of one thing that have about the same score.
+    least = 0.98 if precision == "bf16" else 0.99
+    assert np.mean([same_segments(a, b) for a, b in pairs]) >= least
+    assert min(a.embedding @ b.embedding for a, b in pairs) > 0.999
 
 
 def test_int8_is_close_on_ordinary_frames(street, footage, reference):
@@ -89,13 +95,22 @@ def test_openvino_keeps_bf16_weights_at_half_the_size(street):
     assert half < 0.6 * whole
 
 
-def test_street_sees_road_cars_and_people(street, footage):
+def test_street_sees_road_and_cars(street, footage):
     segmenter = Segmenter(street)
     names = np.array([*segmenter.labels.names, *["void"] * 256])
-    cars, passer_by = (names[segmenter(rgb).semantic()] for rgb in (footage[0], footage[-1]))
-    assert (cars[90:150, 30:130] == "car").mean() > 0.5
-    assert np.isin(cars[225:, :200], ["road"]).mean() > 0.4
-    assert np.isin(passer_by[20:90, 160:260], ["person"]).mean() > 0.3
+    near, far = (names[segmenter(footage[index]).semantic()] for index in (0, 2))
+    assert (near[90:150, 30:130] == "car").mean() > 0.5
+    assert (far[180:] == "road").mean() > 0.4
+
+
+def test_street_finds_the_passer_by_whole(street):
+    """A hand that comes in from above the frame may be a piece of its own."""
+    segmenter, whole = Segmenter(street), []
+    for frame in islice(street_frames(), 50, 75):
+        found = segmenter(frame.rgb)
+        areas = np.bincount(found.instance()[found.semantic() == segmenter.labels.index("person")])
+        whole.append(areas.max() > max(0.9 * areas.sum(), 0.08 * found.instance().size))
+    assert np.mean(whole) > 0.8
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 5), (2000, 3), (479, 641), (2160, 3840)])

@@ -12,7 +12,7 @@ from spino_ros.nets.masks.head import COARSE_STRIDE, Maps, MaskHead, Proposals
 from spino_ros.nets.masks.selection import Selection
 from spino_ros.nets.student import Student
 
-CLAIM = -8.0  # the least logit at which a mask takes a cell that has a thing's class
+CLAIM = -4.0  # the least logit at which a mask takes a cell that has a thing's class
 TAUGHT_SEEDS, TAUGHT_SCORE = 64, 0.2
 
 

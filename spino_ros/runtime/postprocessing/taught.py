@@ -53,7 +53,8 @@ def _outlined(
     shape = int(masks.max()) + 1, len(indices) + 1
     shared = np.bincount(pairs.ravel(), minlength=shape[0] * shape[1]).reshape(shape)
     votes = shared[:, 1:] @ np.eye(len(card.taught))[indices]
-    taken = votes.max(1) > AGREEMENT * shared.sum(1)
+    areas, token = shared.sum(1), (card.architecture.cell // 2) ** 2  # a smaller mask is a sliver
+    taken = (votes.max(1) > AGREEMENT * areas) & (areas >= token)
     taken[0] = False
     # What sticks out of a region's masks is the blur of the tokens.
     left_open = shared[taken].sum(0) <= OUTLINED * shared.sum(0)
