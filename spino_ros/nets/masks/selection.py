@@ -30,8 +30,8 @@ class Selection(nn.Module):
         peaks = (heat >= F.max_pool2d(heat, 3, 1, 1)).float() * heat
         heights, where = F.pad(peaks.flatten(1), (0, self.count), value=-1).topk(self.count)
         where = where * (heights >= 0).long()  # a small frame has fewer places than seeds
-        rows = where.div(heat.shape[3], rounding_mode="trunc")
-        return torch.stack([rows, where - rows * heat.shape[3]], 2), heights[0]
+        # Looked up, since OpenVINO divides integers as floats and may come out one short.
+        return _places(heat.shape[2], heat.shape[3], heat.device)[where], heights[0]
 
     def claims(
         self, proposals: Proposals, heights: Tensor, embedding: Tensor, wanted: Tensor
@@ -57,11 +57,16 @@ class Selection(nn.Module):
         return _best(proposals._replace(bias=proposals.bias + lead), shortlists, embedding)
 
 
+def _places(rows: int, columns: int, device: torch.device) -> Tensor:
+    """(rows * columns, 2): the row and the column of each place in a flattened map."""
+    down, across = (torch.arange(length, device=device) for length in (rows, columns))
+    return torch.stack(torch.meshgrid(down, across, indexing="ij"), 2).reshape(-1, 2)
+
+
 def _best(proposals: Proposals, shortlists: Tensor, embedding: Tensor) -> tuple[Tensor, Tensor]:
     """A tile compares only the masks of its shortlist (k, rows, columns), which bounds the work."""
     (_, rows, columns), chosen = shortlists.shape, shortlists.flatten(1).T
-    down, across = (torch.arange(length, device=chosen.device) for length in (rows, columns))
-    corners = torch.stack(torch.meshgrid(down, across, indexing="ij"), 2).reshape(-1, 1, 2)
+    corners = _places(rows, columns, chosen.device)[:, None]
     rivals = Proposals(*(part[0][chosen] for part in proposals))
     rivals = rivals._replace(seeds=rivals.seeds - corners * (TILE // SEED_STRIDE))
     tiles = embedding.reshape(-1, rows, TILE, columns, TILE).permute(1, 3, 0, 2, 4)
