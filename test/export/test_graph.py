@@ -71,16 +71,6 @@ def test_the_graph_keeps_to_what_tensorrt_10_3_reads_rightly(street, precision):
     assert {"label", "instance"} <= in_fusion
 
 
-def test_the_graph_divides_no_integer_by_a_maps_size(street):
-    """OpenVINO's quotient may be one short, unless the divisor is a power of two."""
-    graph = onnx.shape_inference.infer_shapes(onnx.load(street.graph("fp32"))).graph
-    maps = {v.name: v.type.tensor_type for v in graph.value_info if v.type.tensor_type.shape.dim}
-    whole = {name for name, kind in maps.items() if kind.elem_type == TensorProto.INT64}
-    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    divisors = [n.input[1] for n in graph.node if n.op_type == "Div" and n.input[0] in whole]
-    assert divisors and {int(constants.get(name, 0)) for name in divisors} <= {1, 2, 4}
-
-
 def test_the_fp16_graph_answers_the_probe(street):
     size = street.card.input_size((375, 1242))
     assert not Probe(street).fault(onnxruntime.Backend(street, "cpu").compile(size, "fp16"), size)

@@ -30,7 +30,7 @@ class Selection(nn.Module):
         peaks = (heat >= F.max_pool2d(heat, 3, 1, 1)).float() * heat
         heights, where = F.pad(peaks.flatten(1), (0, self.count), value=-1).topk(self.count)
         where = where * (heights >= 0).long()  # a small frame has fewer places than seeds
-        # Looked up, since OpenVINO divides integers as floats and may come out one short.
+        # Looked up: a division by the width gives places outside the map on OpenVINO.
         return _places(heat.shape[2], heat.shape[3], heat.device)[where], heights[0]
 
     def claims(
