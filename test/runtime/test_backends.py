@@ -95,12 +95,13 @@ def test_openvino_keeps_bf16_weights_at_half_the_size(street):
     assert half < 0.6 * whole
 
 
-def test_street_sees_road_and_cars(street, footage):
+def test_street_sees_road_cars_and_people(street, footage):
     segmenter = Segmenter(street)
     names = np.array([*segmenter.labels.names, *["void"] * 256])
-    near, far = (names[segmenter(footage[index]).semantic()] for index in (0, 2))
+    near, far, passer_by = (names[segmenter(footage[index]).semantic()] for index in (0, 2, -1))
     assert (near[90:150, 30:130] == "car").mean() > 0.5
     assert (far[180:] == "road").mean() > 0.4
+    assert (passer_by[20:90, 160:260] == "person").mean() > 0.3
 
 
 def test_street_finds_the_passer_by_whole(street):
