@@ -72,10 +72,8 @@ def main(photos: Dataset, output: Path) -> None:
         vehicle = shown & {LABELS.index(name) for name in THINGS[1:-1]}
         other = int(rng.random() < OTHER_SHARE)
         uses.append(VEHICLE_USES if vehicle else PERSON_USES if 0 in shown else other)
-    order, writer = (
-        rng.permutation(np.repeat(range(len(photos)), uses)),
-        DatasetWriter(output, LABELS),
-    )
+    order = rng.permutation(np.repeat(range(len(photos)), uses))
+    writer = DatasetWriter(output, LABELS)
     for start in range(0, len(order) - ROW + 1, ROW):
         row = [photos[index] for index in order[start : start + ROW]]
         row = [Sample(one.frame, renamed(one.panoptic, photos.labels)) for one in row]

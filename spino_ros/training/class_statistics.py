@@ -1,6 +1,6 @@
 """What the labelled frames say about their classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import ndimage
@@ -11,7 +11,7 @@ MIN_SHARE = 1e-3  # or a class of a few pixels would outweigh all others
 
 
 class ClassStatistics:
-    def __init__(self, samples: Sequence[Sample], classes: int) -> None:
+    def __init__(self, samples: Iterable[Sample], classes: int) -> None:
         sizes: list[list[float]] = [[] for _ in range(classes)]
         borders = np.zeros(classes)
         for sample in samples:

@@ -1,7 +1,7 @@
 """What a recipe comes to for one set of labels. It is decided once, and every step reads it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -35,15 +35,15 @@ class Plan:
         samples = self.for_training(self.truth)
         few = len(samples) * samples[0].panoptic.ids.size <= HELD_PIXELS
         self.samples = list(samples) if few else samples
-        self.surveyed = _Chosen(self.samples, even_indices(len(samples), SURVEYED))
+        self.statistics = ClassStatistics(self.survey(), len(self.truth.labels) + self.background)
+        self.pretrained, self.extra = pretrained_model(self.recipe), None
+        if folder := self.recipe.extra_labels:
+            extra = open_labels(Path(folder).expanduser())
+            self.extra = ExtraLabels(extra, self.truth.labels, self.background)
+
+    def survey(self) -> Iterator[Sample]:
         """The frames that give the statistics, and the cutouts to paste."""
-        self.pretrained, extra = pretrained_model(self.recipe), self.recipe.extra_labels
-        self.extra = (
-            ExtraLabels(open_labels(Path(extra).expanduser()), self.truth.labels, self.background)
-            if extra
-            else None
-        )
-        self.statistics = ClassStatistics(self.surveyed, len(self.truth.labels) + self.background)
+        return (self.samples[index] for index in even_indices(len(self.samples), SURVEYED))
 
     def for_training(self, dataset: Dataset) -> Sequence[Sample]:
         return _WithBackground(dataset) if self.background else dataset
@@ -88,17 +88,6 @@ class Plan:
         return ModelCard(
             kind, self.truth.labels, recipe=recipe, background=self.background, **fields
         )
-
-
-class _Chosen(Sequence[Sample]):
-    def __init__(self, samples: Sequence[Sample], indices: Sequence[int]) -> None:
-        self._samples, self._indices = samples, indices
-
-    def __len__(self) -> int:
-        return len(self._indices)
-
-    def __getitem__(self, index: int) -> Sample:  # type: ignore[override]
-        return self._samples[self._indices[index]]
 
 
 class _WithBackground(Sequence[Sample]):

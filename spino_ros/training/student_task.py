@@ -29,10 +29,10 @@ def camera_size(frames: Sequence[Sample]) -> Size:
     return mode(frames[index].frame.size for index in even_indices(len(frames), SIZES_READ))
 
 
-def student_task(student: Student, plan: Plan, pseudo: Dataset) -> TrainingTask:
+def student_task(student: Student, plan: Plan, pseudo: Dataset, camera: Size) -> TrainingTask:
     """A batch starts with a view of the true labels. Each third is of the extra ones, if any."""
     recipe, stage, method = plan.recipe, plan.student_schedule, method_of(student.card)
-    transform, camera = method.student_transform(student, plan, plan.surveyed), camera_size(pseudo)
+    transform = method.student_transform(student, plan, plan.survey())
     kinds, shares = zip(*method.STUDENT_VIEWS.items(), strict=True)
     sources = plan.samples, plan.for_training(pseudo), plan.extra or ()
 

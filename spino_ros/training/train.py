@@ -70,11 +70,12 @@ def decoder_task(decoder: Decoder, drawn: list[list[View]], recipe: DecoderRecip
 
 def _tasks(student: Student, plan: Plan, pseudo: Dataset) -> Iterator[TrainingTask]:
     """All that serves `teach` comes once the student is trained, since it holds its answers."""
-    yield student_task(student, plan, pseudo)
+    camera = camera_size(pseudo)
+    yield student_task(student, plan, pseudo, camera)
     student.adapter.eval()
     recipe, rng = plan.recipe.decoder, np.random.default_rng(plan.recipe.seed)
-    size = student.card.input_size(camera_size(pseudo))
-    frames = [one[i] for one in (plan.truth, pseudo) for i in even_indices(len(one), BANK_FRAMES)]
+    size = student.card.input_size(camera)
+    frames = (one[i] for one in (plan.truth, pseudo) for i in even_indices(len(one), BANK_FRAMES))
     typical = [v for frame in frames for v in view_features(student, frame, size, BANK_VIEWS, rng)]
     student.decoder.negative_bank.copy_(build_negative_bank(typical, rng))
     if not plan.pretrained:

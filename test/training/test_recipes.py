@@ -47,12 +47,8 @@ def paper(world, tmp_path_factory):
 
 
 def test_the_papers_generator_learns(paper, world, tmp_path):
-    assert (
-        evaluate(fit_generator(Plan(world / "labels", paper), tmp_path).folder, world / "val")[
-            "mIoU"
-        ]
-        > 80
-    )
+    model = fit_generator(Plan(world / "labels", paper), tmp_path)
+    assert evaluate(model.folder, world / "val")["mIoU"] > 80
 
 
 def test_the_papers_student_fits_a_few_frames_and_exports(paper, world, tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """How we train by default: the views, targets and losses of both networks, and what they cost."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import torch
@@ -72,7 +72,7 @@ def generator_task(
     return TrainingTask(title, network.adapter, schedule, draw, loss)
 
 
-def student_transform(network: Network, plan: Plan, pasted: Sequence[Sample]) -> SampleTransform:
+def student_transform(network: Network, plan: Plan, pasted: Iterable[Sample]) -> SampleTransform:
     stage, statistics = plan.recipe.student, plan.statistics
     cutouts = Cutouts(pasted, statistics.shares, close_ups=0.2)
     instances = mask_targets if stage.architecture.has_mask_head else centre_targets

@@ -1,6 +1,6 @@
 """How the SPINO paper trains: its views, targets and losses, and what they cost."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -64,7 +64,7 @@ def generator_tasks(network: Network, plan: Plan) -> list[TrainingTask]:
     return tasks
 
 
-def student_transform(network: Network, plan: Plan, pasted: Sequence[Sample]) -> SampleTransform:
+def student_transform(network: Network, plan: Plan, pasted: Iterable[Sample]) -> SampleTransform:
     def targets(truth: Panoptic) -> dict[str, np.ndarray]:
         small = resized(truth, (truth.size[0] // STRIDE, truth.size[1] // STRIDE))
         return semantic_targets(small) | centre_targets(small, CENTRE_SIGMA / STRIDE)

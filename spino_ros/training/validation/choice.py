@@ -44,7 +44,7 @@ def choose(card: ModelCard, held_out: HeldOut) -> tuple[Choice, list[Panoptic]]:
     choices = [Choice(limits, "boundaries")]
     if card.architecture.outliner:  # whose masks need the boundaries as they are
         choices.append(Choice(replace(limits, split=card.thresholds.split), "sam"))
-    if held_out.has_masks(held_out.indices):
+    if held_out.has_masks():
         choices.append(Choice(limits, "mask head"))
 
     found = {c.parting: held_out.fused(c.applied(card), c.parting == "mask head") for c in choices}

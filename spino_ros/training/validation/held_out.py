@@ -1,6 +1,7 @@
 """What the folds' networks see in the frames that they never saw, kept to try fusions on."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from spino_ros.core.card import ModelCard
 from spino_ros.core.panoptic import Panoptic
-from spino_ros.core.resize import resize_image, resize_map
+from spino_ros.core.resize import Size, resize_image, resize_map
 from spino_ros.data.datasets.background import Unlabelled, background_of
 from spino_ros.evaluation.metrics import Scores
 from spino_ros.nets.device import best_device, placement
@@ -50,16 +51,16 @@ class HeldOut:
         with atomic(self._file(index, "masks")) as draft:
             np.save(draft, masks)
 
-    def has_masks(self, indices: Sequence[int]) -> bool:
-        return all(self._file(index, "masks").exists() for index in indices)
+    def has_masks(self) -> bool:
+        return all(self._file(index, "masks").exists() for index in self.indices)
 
     @torch.inference_mode()
     def fused(self, card: ModelCard, by_masks: bool = False) -> list[Panoptic]:
         """Each frame as a generator with this card would segment it, or with the mask head."""
         name, found = card.architecture.outliner, []
         sam = load_sam(name).to(best_device()) if name else None
-        for index in self.indices:
-            maps, size = self.maps(index), self._plan.truth.panoptic(index).size
+        for index, size in zip(self.indices, self._sizes, strict=True):
+            maps = self.maps(index)
             if by_masks:
                 masks = resize_map(np.load(self._file(index, "masks")), maps[0].shape)
                 fused = fuse_with_masks(maps, card, masks)
@@ -75,6 +76,10 @@ class HeldOut:
         for index, found in zip(self.indices, predictions, strict=True):
             scores.add(truth.panoptic(index), found)
         return scores.summary()
+
+    @cached_property
+    def _sizes(self) -> list[Size]:
+        return [self._plan.truth.panoptic(index).size for index in self.indices]
 
     def _file(self, index: int, kind: str = "maps") -> Path:
         return self._folder / f"{index}.{kind}.npy"
