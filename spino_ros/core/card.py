@@ -11,7 +11,7 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.resize import Size, token_grid
 
-FORMAT = 3
+FORMAT = 4
 REACH = 4  # times: how far a run may depart from the tokens that a model was trained around
 MAX_TAUGHT = 16
 MAX_DROPPED = 0.004
@@ -110,6 +110,8 @@ class ModelCard:
     """Means over equal stretches of the training."""
     taught: tuple[Category, ...] = ()
     """The classes that were added from a few examples. The network knows nothing of them."""
+    drivable: tuple[str, ...] = ()
+    """The names of the classes that a robot may drive on, unless the node is given others."""
 
     @cached_property
     def classes(self) -> LabelSpace:

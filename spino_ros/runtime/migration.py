@@ -1,4 +1,7 @@
-"""Reading older models. Format 2 has no `instances`, and format 1 no `centres` or `seen.npz`."""
+"""Reading older models.
+
+Format 3 has no `drivable`, format 2 no `instances`, and format 1 no `centres` or `seen.npz`.
+"""
 
 from dataclasses import astuple
 from typing import Any
@@ -13,7 +16,7 @@ def upgraded(card: Any) -> Any:
         case {"format": 1, "architecture": dict(architecture)}:
             centres = _centres(architecture.get("adapter"))
             return card | {"format": FORMAT, "architecture": {"centres": centres, **architecture}}
-        case {"format": 2}:
+        case {"format": 2 | 3}:
             return card | {"format": FORMAT}
     return card
 
