@@ -14,6 +14,7 @@ from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.network import Network
 
 WINDOW, OVERLAP = 26, 2  # in tokens
+GPU_WINDOWS = 8  # in one pass. A CPU is fastest with one
 BEST_THICKNESS = 2  # tokens
 LINEAR_WEIGHT = 0.4
 RARITY = 0.2  # from 0 to 1: how far a class's rarity in the labels is made up for
@@ -72,7 +73,7 @@ class LabelGenerator(Network):
         return weights / weights.sum(0)
 
     def predict(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """One window's probabilities (b, classes + 1, h / 4, w / 4), and its embedding."""
+        """Windows' probabilities (b, classes + 1, h / 4, w / 4), and their embeddings."""
         image = self.backbone.normalize(pixels)
         features = self.backbone.compiled_forward(image)
         logits, linear, _ = self.adapter(image, features)
@@ -89,13 +90,15 @@ class LabelGenerator(Network):
         step = cell // STRIDE
         total = scaled.new_zeros(1, len(self.card.things) + 1, rows * step, columns * step)
         weights, embeddings = torch.zeros_like(total[0, 0]), []
-        for (top, bottom), (left, right) in product(_windows(rows), _windows(columns)):
-            window = scaled[:, top * cell : bottom * cell, left * cell : right * cell]
-            found, embedding = self.predict(window)
+        boxes = [*product(_windows(rows), _windows(columns))]
+        at_once = GPU_WINDOWS if pixels.is_cuda else 1
+        for chosen in (boxes[start : start + at_once] for start in range(0, len(boxes), at_once)):
+            windows = torch.stack([scaled[0][_box(box, cell)] for box in chosen])
+            found, embedding = self.predict(windows)
             weight = torch.outer(*(_fade(side) for side in found.shape[2:])).to(found)
-            place = ..., slice(top * step, bottom * step), slice(left * step, right * step)
-            total[place] += found * weight
-            weights[place] += weight
+            for box, one in zip(chosen, found * weight, strict=True):
+                total[(..., *_box(box, step))] += one
+                weights[_box(box, step)] += weight
             embeddings.append(embedding)
         return total / weights, F.normalize(torch.cat(embeddings).sum(0), dim=0)
 
@@ -106,6 +109,10 @@ def _windows(length: int) -> list[tuple[int, int]]:
     side = math.ceil((length + OVERLAP * (count - 1)) / count)
     starts = torch.linspace(0, length - side, count).round().int().tolist()
     return [(start, start + side) for start in starts]
+
+
+def _box(spans: tuple[tuple[int, int], ...], scale: int) -> tuple[slice, ...]:
+    return tuple(slice(start * scale, stop * scale) for start, stop in spans)
 
 
 def _fade(length: int) -> Tensor:

@@ -3,8 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,20 +13,18 @@ import numpy as np
 import torch
 from lightning_fabric import Fabric
 from lightning_fabric.strategies import DDPStrategy
-from numpy.random import Generator
-from torch import Tensor, nn
-from torch.utils.data import default_collate
+from torch import Tensor
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.device import placement
 from spino_ros.nets.network import Network
 from spino_ros.nets.weights import save_weights
-from spino_ros.recipe import Schedule
 from spino_ros.runtime.model import CARD, Model
-from spino_ros.system.distributed import LOCAL_RANKS, RANKS, TIMEOUT, on_first_rank, own_share
+from spino_ros.system.distributed import LOCAL_RANKS, RANKS, TIMEOUT, on_first_rank
 from spino_ros.system.files import atomic
 from spino_ros.system.progress import progress
+from spino_ros.training.batches import TrainingTask, batches
 from spino_ros.training.muon import Muon, hidden_weights
 from spino_ros.training.views import View
 
@@ -39,20 +37,6 @@ PRECISIONS: dict[torch.dtype, Any] = {
     torch.bfloat16: "bf16-mixed",
     torch.float32: "32-true",
 }
-
-
-@dataclass(frozen=True)
-class TrainingTask:
-    """A part of a network, and what it learns from."""
-
-    title: str
-    module: nn.Module
-    schedule: Schedule
-    draw: Callable[[int, int, Generator], View]
-    """The view for a step and a place in its batch."""
-    loss: Callable[[Any, View], Tensor]
-    input_key: str | None = None
-    """The one entry of a view that the module takes, in place of its picture and features."""
 
 
 @cache
@@ -69,11 +53,6 @@ def get_fabric() -> Fabric:
     if RANKS > 1:
         fabric.launch()
     return fabric
-
-
-def batch_slots(batch: int) -> Sequence[int]:
-    """This rank's places in a batch, which grows until each rank has as many."""
-    return own_share(range(batch + -batch % RANKS))
 
 
 def optimize(network: Network, tasks: Iterable[TrainingTask], seed: int, folder: Path) -> Model:
@@ -103,7 +82,7 @@ def _save(network: Network, losses: list[float], folder: Path) -> Model:
 
 def run_task(network: Network, task: TrainingTask, checkpoint: Path, seed: int) -> list[float]:
     """Gives the loss of every step."""
-    fabric, stage, slots = get_fabric(), task.schedule, batch_slots(task.schedule.batch)
+    fabric, stage = get_fabric(), task.schedule
     module = task.module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     hidden = hidden_weights(module) if stage.optimizer == "muon" else []
     model, optimizer = fabric.setup(module, Muon(module.parameters(), hidden, stage.weight_decay))
@@ -114,21 +93,21 @@ def run_task(network: Network, task: TrainingTask, checkpoint: Path, seed: int) 
         log.info("Resuming the %s at step %d of %d", task.title, len(losses), stage.steps)
 
     steps, saved = range(len(losses), stage.steps), time.monotonic()
-    for step in progress(steps, f"Training the {task.title}", len(steps)):
-        rng, done = np.random.default_rng([seed, step, slots[0]]), (step + 0.5) / stage.steps
-        batch: Any = fabric.to_device(default_collate([task.draw(step, s, rng) for s in slots]))
-        torch.manual_seed(rng.integers(1 << 32))
+    numbered = zip(steps, batches(task, steps, seed), strict=True)
+    for step, (batch, step_seed) in progress(numbered, f"Training the {task.title}", len(steps)):
+        batch, done = fabric.to_device(batch), (step + 0.5) / stage.steps
+        torch.manual_seed(step_seed)
         inputs = [batch[task.input_key]] if task.input_key else _inputs(network.backbone, batch)
         value = task.loss(model(*inputs), batch)
-        losses.append(float(fabric.all_reduce(value.detach().clone())))  # type: ignore[arg-type]
-        if not math.isfinite(losses[-1]):
-            raise SpinoError(f"Training diverged at step {step}: lower the learning_rate.")
         warmth = min(1, done / stage.warm_up) if stage.warm_up else 1
         cosine = math.cos(math.pi * done / 2) ** 2
         optimizer.param_groups[0]["lr"] = stage.learning_rate * warmth * cosine
         optimizer.zero_grad()
         fabric.backward(value)
         optimizer.step()
+        losses.append(float(fabric.all_reduce(value.detach().clone())))  # type: ignore[arg-type]
+        if not math.isfinite(losses[-1]):
+            raise SpinoError(f"Training diverged at step {step}: lower the learning_rate.")
         due = time.monotonic() - saved > CHECKPOINT_SECONDS
         if fabric.is_global_zero and (due or step + 1 == stage.steps):
             with atomic(checkpoint) as draft:
@@ -139,6 +118,9 @@ def run_task(network: Network, task: TrainingTask, checkpoint: Path, seed: int) 
 
 
 def _inputs(backbone: Backbone, batch: View) -> list[Tensor]:
-    features = batch["features"].permute(0, 3, 1, 2).to(backbone.dtype)
-    seeds = [batch["seeds"]] if "seeds" in batch else []
-    return [backbone.normalize(batch["pixels"]), features, *seeds]
+    image = backbone.normalize(batch["pixels"])
+    if "features" in batch:
+        features = batch["features"].permute(0, 3, 1, 2).to(backbone.dtype)
+    else:
+        features = backbone.compiled_forward(image)
+    return [image, features, *([batch["seeds"]] if "seeds" in batch else [])]

@@ -58,7 +58,7 @@ class Plan:
 
     @cached_property
     def student(self) -> ModelCard:
-        shared = "decoder", "window", "mixed_batches", "fine_tuning"
+        shared = "decoder", "window", "mixed_batches", "fine_tuning", "distillation"
         card = self._card("student", *shared)
         start = self.pretrained and self.pretrained.folder.name
         return replace(card, recipe=card.recipe | {"pretrained": start})

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from functools import cache
 from statistics import mode
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.random import Generator as Rng
+from torch import Tensor
 
 from spino_ros.core.frame import Sample
 from spino_ros.core.resize import Size
@@ -14,8 +16,9 @@ from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sampling import even_indices
 from spino_ros.nets.student import Student
 from spino_ros.system.distributed import RANK
-from spino_ros.training.loop import TrainingTask, batch_slots
+from spino_ros.training.batches import TrainingTask, batch_slots
 from spino_ros.training.methods import method_of
+from spino_ros.training.methods.distillation import distillation_loss
 from spino_ros.training.methods.masks import with_seeds
 from spino_ros.training.plan import Plan
 from spino_ros.training.views import View, ViewStream, window_of
@@ -54,9 +57,18 @@ def student_task(student: Student, plan: Plan, pseudo: Dataset, camera: Size) ->
         kind = np.random.default_rng([recipe.seed, step]).choice(len(kinds), p=shares)
         view = stream(kind, source_of(slot)).draw(step / stage.steps, rng)
         if recipe.window < 1 and transform.backbone:
-            view = window_of(view, recipe.window, rng)
+            view = window_of(view, stage.architecture.cell, recipe.window, rng)
         if plan.extra:
             view = view | {"merged": torch.tensor(plan.extra.merged) & (source_of(slot) == EXTRA)}
         return with_seeds(view, rng) if stage.architecture.has_mask_head else view
 
-    return TrainingTask("student", student.adapter, stage, draw, method.student_loss)
+    def loss(found: Any, batch: View) -> Tensor:
+        total = method.student_loss(found, batch)
+        if recipe.distillation and stage.architecture.has_mask_head:
+            level = found.maps.pyramid[-2]
+            total += recipe.distillation * distillation_loss(
+                level, student.backbone, batch["pixels"]
+            )
+        return total
+
+    return TrainingTask("student", student.adapter, stage, draw, loss)

@@ -25,7 +25,8 @@ from spino_ros.system.progress import progress
 from spino_ros.teaching.episodes import episode_loss, episode_views, episodes
 from spino_ros.teaching.summary import build_negative_bank
 from spino_ros.teaching.view_features import view_features
-from spino_ros.training.loop import TrainingTask, optimize
+from spino_ros.training.batches import TrainingTask
+from spino_ros.training.loop import optimize
 from spino_ros.training.plan import Plan
 from spino_ros.training.pretrained import start_from
 from spino_ros.training.student_task import camera_size, student_task

@@ -3,7 +3,6 @@
 import math
 import mmap
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +17,7 @@ from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.device import best_device
 
 View = dict[str, Tensor]
-"""`pixels` (h, w, 3), `features` (rows, columns, channels), and the targets' maps."""
-WORKERS = ThreadPoolExecutor()  # OpenCV and NumPy augment without the interpreter's lock
+"""`pixels` (h, w, 3), the targets' maps, and on a CPU `features` (rows, columns, channels)."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +32,15 @@ class SampleTransform:
     def augmented(self, sample: Sample, size: Size, rng: Generator) -> View:
         view = self.augment(sample, size, rng)
         arrays = {"pixels": view.frame.rgb, **self.targets(view.panoptic)}
+        if not self.backbone:
+            arrays["features"] = np.empty((0, 0, 0))
         return {name: torch.from_numpy(values) for name, values in arrays.items()}
 
-    def features(self, view: View) -> Tensor:
+    def with_features(self, view: View) -> View:
         if not self.backbone:
-            return torch.empty(0, 0, 0)
-        image = self.backbone.normalize(view["pixels"][None].to(self.backbone.dino.device))
-        return self.backbone.compiled_forward(image)[0].permute(1, 2, 0).half().cpu()
+            return view
+        features = self.backbone.compiled_forward(self.backbone.normalize(view["pixels"][None]))
+        return view | {"features": features[0].permute(1, 2, 0).half()}
 
 
 class ViewStream:
@@ -65,18 +65,18 @@ class ViewStream:
         self.window = max(1, math.ceil(self.count * kept))
         self._order = np.random.default_rng(seed).permutation(len(samples))
         self._views: dict[int, View] = {}
-        self._ahead: dict[int, Future[View]] = {}
 
     def draw(self, progress: float, rng: Generator) -> View:
         """A view from the window that belongs to a `progress` between 0 and 1."""
         first = int(progress * (self.count - self.window + 1))
-        self._views = {number: view for number, view in self._views.items() if number >= first}
-        if best_device().type == "cuda":  # whose steps would wait for views that are made in turn
-            waiting = (n for n in range(first, first + self.window) if n not in self._views)
-            self._ahead = {n: self._ahead.get(n) or WORKERS.submit(self._make, n) for n in waiting}
-        if (number := first + int(rng.integers(self.window))) not in self._views:
-            view = self._ahead[number].result() if self._ahead else self._make(number)
-            view["features"] = self.transform.features(view)
+        number = first + int(rng.integers(self.window))
+        if (
+            best_device().type == "cuda"
+        ):  # which finds a batch's features faster than it fetches them
+            return self._make(number)
+        self._views = {kept: view for kept, view in self._views.items() if kept >= first}
+        if number not in self._views:
+            view = self.transform.with_features(self._make(number))
             self._views[number] = {name: _off_the_heap(values) for name, values in view.items()}
         return self._views[number]
 
@@ -86,9 +86,9 @@ class ViewStream:
         return self.transform.augmented(sample, self.size, np.random.default_rng(seed))
 
 
-def window_of(view: View, share: float, rng: Generator) -> View:
+def window_of(view: View, cell: int, share: float, rng: Generator) -> View:
     """A stretch of whole tokens along the longer side, around a class drawn evenly."""
-    grid, label = view["features"].shape[:2], view["label"].numpy()
+    grid, label = [side // cell for side in view["pixels"].shape[:2]], view["label"].numpy()
     axis = int(grid[1] >= grid[0])
     length, whole = math.ceil(share * grid[axis]), grid[axis]
     chosen = rng.choice(np.flatnonzero(np.bincount(label.ravel())))

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
@@ -29,6 +30,7 @@ from spino_ros.runtime.model import Model
 from spino_ros.runtime.segment import segment
 from spino_ros.system import hardware
 from spino_ros.teaching.teach import teach
+from spino_ros.training.batches import batches
 from spino_ros.training.fit import fit_generator
 from spino_ros.training.learn import learn
 from spino_ros.training.methods import default, losses
@@ -231,14 +233,17 @@ def test_an_exported_engine_is_all_that_the_node_needs(nvidia, toy_copy, refused
     assert bool(segmenter.session.fallbacks) == bool(refused)
 
 
-def test_views_are_made_ahead_for_a_gpu_and_are_the_same(world, brief):
+def test_other_processes_make_the_same_batches_for_a_gpu(world, brief):
     def drawn():
-        plan, rng = Plan(world / "labels", brief), np.random.default_rng(0)
-        stream = default.window_views(new_network(plan.generator), plan, plan.samples, 8, 0, 0.5)
-        return [stream.draw(step / 6, rng)["pixels"] for step in range(6)], stream._ahead
+        plan = Plan(world / "labels", brief)
+        (task,) = default.generator_tasks(new_network(plan.generator), plan)
+        marked = replace(task, draw=lambda *where: task.draw(*where) | {"maker": os.getpid()})
+        return [batch for batch, _ in batches(marked, range(3), 0)]
 
     with fake_cuda():
-        ahead, waiting = drawn()
+        ahead = drawn()
     with fresh_choice(), patch.object(hardware, "gpu_name", lambda: None):
-        in_turn, none = drawn()
-    assert waiting and not none and all(map(torch.equal, ahead, in_turn))
+        in_turn = drawn()
+    for one, other in zip(ahead, in_turn, strict=True):
+        assert os.getpid() not in one["maker"] and os.getpid() in other["maker"]
+        assert torch.equal(one["pixels"], other["pixels"])

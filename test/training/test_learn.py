@@ -89,7 +89,7 @@ def test_a_window_keeps_pixels_features_and_targets_aligned():
         "features": columns[None, :, None].expand(2, -1, 5),
         "label": columns.repeat_interleave(8).expand(16, -1),
     }
-    part = window_of(view, 0.35, np.random.default_rng(0))
+    part = window_of(view, 32, 0.35, np.random.default_rng(0))
     assert part["features"].shape == (2, 4, 5)
     assert part["pixels"][0, ::32, 0].tolist() == part["features"][0, :, 0].tolist()
     assert part["label"][0, ::8].tolist() == part["features"][0, :, 0].tolist()

@@ -155,4 +155,5 @@ def _pool(drafts: Proposals, masks: Tensor, level: Tensor) -> tuple[Tensor, Tens
         places = torch.arange(profile.shape[2], device=masks.device)
         radii = drafts.from_centre(axis, places, COARSE_STRIDE).detach()
         moments += [(profile * r).sum(2, keepdim=True) / area for r in (radii, radii.abs())]
-    return masks.flatten(2) @ level.flatten(2).transpose(1, 2).float() / area, torch.cat(moments, 2)
+    shares = masks.flatten(2) / area  # first, since the sum could overflow half precision
+    return shares @ level.flatten(2).transpose(1, 2).float(), torch.cat(moments, 2)

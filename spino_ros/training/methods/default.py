@@ -18,7 +18,7 @@ from spino_ros.nets.masks.student import Predictions
 from spino_ros.nets.network import Network
 from spino_ros.recipe import Schedule
 from spino_ros.system.distributed import RANK, RANKS
-from spino_ros.training.loop import TrainingTask
+from spino_ros.training.batches import TrainingTask
 from spino_ros.training.methods.losses import Targets, centre_loss, class_loss, generator_loss
 from spino_ros.training.methods.masks import mask_loss, mask_targets
 from spino_ros.training.methods.targets import boundary_targets, centre_targets, targets_at_stride

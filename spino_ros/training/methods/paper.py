@@ -20,7 +20,7 @@ from spino_ros.nets.fusion import split_heads
 from spino_ros.nets.network import Network
 from spino_ros.nets.paper.generator import UPSAMPLING
 from spino_ros.system.distributed import RANK
-from spino_ros.training.loop import TrainingTask
+from spino_ros.training.batches import TrainingTask
 from spino_ros.training.methods.losses import Targets, semantic_loss
 from spino_ros.training.methods.targets import (
     boundary_targets,

@@ -15,7 +15,8 @@ from spino_ros.nets.masks.student import CLAIM, MaskStudent
 from spino_ros.nets.weights import load_network, new_network
 from spino_ros.runtime.model import Model
 from spino_ros.system.distributed import RANK, RANKS, on_first_rank
-from spino_ros.training.loop import TrainingTask, optimize
+from spino_ros.training.batches import TrainingTask
+from spino_ros.training.loop import optimize
 from spino_ros.training.methods.default import TRIAL_SHARE, student_loss, student_transform
 from spino_ros.training.methods.masks import with_seeds
 from spino_ros.training.plan import Plan
