@@ -16,12 +16,12 @@ from shutil import copytree
 import cv2
 import numpy as np
 from scoring import stored_scores
-from subsets import write_subset
 
 from spino_ros import Segmenter
 from spino_ros.core.frame import Frame, Sample
 from spino_ros.core.labels import VOID
 from spino_ros.data.datasets.dataset import INDEX, Dataset
+from spino_ros.data.datasets.subset import write_subset
 from spino_ros.data.datasets.writer import DatasetWriter
 from spino_ros.labelling.importing.importer import open_labels
 from spino_ros.recipe import Recipe

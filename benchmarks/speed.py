@@ -16,6 +16,7 @@ from pathlib import Path
 import torch
 from interleaved import Run, time_interleaved, whole_frame
 from peers import eomt, mask2former
+from spino_ros.runtime.backends.int8 import quantized
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -27,7 +28,6 @@ from spino_ros.nets.device import DTYPES
 from spino_ros.nets.weights import new_network
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.backends import open_backend
-from spino_ros.runtime.backends.int8 import quantized
 from spino_ros.runtime.model import Model
 from spino_ros.system import hardware
 from spino_ros.system.process import import_openvino, reuse_memory

@@ -111,6 +111,9 @@ def learn(
     sources: Sources,
     output: Output,
     frames: Annotated[int | None, Option(min=1, help="The most frames to pseudo-label.")] = None,
+    start: Annotated[
+        str | None, Option("--from", help="An earlier model, for a short further round.")
+    ] = None,
     config: Config = None,
     seed: Seed = None,
     topic: Topic = None,
@@ -123,7 +126,7 @@ def learn(
     from spino_ros.training.learn import learn
 
     recipe = Recipe.load(config, preset, frames=frames, seed=seed)
-    model = learn(labels, source_of(sources, topic), output, recipe)
+    model = learn(labels, source_of(sources, topic), output, recipe, start)
     print(f"The model is in {model.folder}.")
     print(f"Whether to trust it: {work_folder(output) / REPORT}")
     folder = shlex.quote(str(output.resolve()))
@@ -226,6 +229,11 @@ def export(
         Literal["onnx", "torch"], Option(help="How TensorRT gets the network.")
     ] = "onnx",
     tokens: Tokens = None,
+    calibrate: Annotated[
+        list[Path] | None, Option(help="Frames of your camera, for INT8. May be repeated.")
+    ] = None,
+    topic: Topic = None,
+    half: Annotated[bool, Option(hidden=True)] = True,
 ) -> None:
     """Add the deployable graph or engine to the model folder, or to a copy of it."""
     frame = size_of(size)
@@ -234,9 +242,13 @@ def export(
             raise SpinoError(
                 "A graph runs at any budget: --tokens and --route need --format tensorrt."
             )
+        from spino_ros.export.calibration import calibration_frames
         from spino_ros.export.onnx_export import export
 
-        print(f"The exported model is in {export(model, output).folder}.")
+        frames = calibration_frames(source_of(calibrate, topic)) if calibrate else ()
+        print(f"The exported model is in {export(model, output, frames, half).folder}.")
+    elif calibrate:
+        raise SpinoError("An engine is built in FP16: leave --calibrate or --format out.")
     else:
         from spino_ros.export.tensorrt_export import export_engine
 

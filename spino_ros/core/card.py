@@ -110,6 +110,8 @@ class ModelCard:
     """Means over equal stretches of the training."""
     taught: tuple[Category, ...] = ()
     """The classes that were added from a few examples. The network knows nothing of them."""
+    labelled: tuple[str, ...] = ()
+    """A digest of each labelled frame, by which a further round knows the new ones."""
     drivable: tuple[str, ...] = ()
     """The names of the classes that a robot may drive on, unless the node is given others."""
 

@@ -35,7 +35,8 @@ def write_report(
     pseudo: Dataset,
     generator: Model,
     student: Model,
-) -> None:
+) -> str:
+    """Gives its main findings, for the terminal."""
     labels, segmenter = truth.labels, Segmenter(student)
     background = background_of(truth, None, "background" if student.card.background else "void")
     folds, agreement = Scores(labels, background), Scores(labels, background)
@@ -63,6 +64,7 @@ def write_report(
 
     worst = sorted(errors, key=errors.__getitem__, reverse=True)
     scores, agreed = folds.summary(), agreement.summary()
+    rows = [_row(label, counts, scores, agreed) for label in range(len(labels))]
     page = Template(Path(__file__).with_suffix(".html").read_text(), autoescape=True).render(
         name=student.folder.resolve().name,
         labelled=len(truth),
@@ -71,7 +73,7 @@ def write_report(
         scores=scores if held_out else None,
         agreement=agreed,
         background=describe_unlabelled(student.card.background),
-        classes=[_row(label, counts, scores, agreed) for label in range(len(labels))],
+        classes=rows,
         held_out=[
             pair(truth[int(held_out.names[i])], held_out.panoptic(i), f"{errors[i]:.0f}% wrong")
             for i in (worst[rank] for rank in even_indices(len(worst), SHOWN))
@@ -82,6 +84,20 @@ def write_report(
         curves={model.card.kind: model.card.losses for model in (generator, student)},
     )
     write_file(path, page)
+    return _findings(scores if held_out else None, agreed, rows)
+
+
+def _findings(scores: dict[str, Any] | None, agreed: dict[str, Any], rows: list[Any]) -> str:
+    scored = {"The generator, on held-out frames": scores, "The student, on pseudo-labels": agreed}
+    lines = [
+        f"{what}: PQ {found['PQ'] or 0:.1f}, mIoU {found['mIoU'] or 0:.1f}."
+        for what, found in scored.items()
+        if found
+    ]
+    for verdict in (*VERDICTS, "untested"):
+        if names := [row["category"].name for row in rows if row["verdict"] == verdict]:
+            lines.append(f"{verdict.capitalize()}: {', '.join(names)}.")
+    return "\n".join(lines)
 
 
 def _row(

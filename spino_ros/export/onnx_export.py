@@ -3,14 +3,18 @@
 import copy
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 import onnx_ir
 import torch
-from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass, RemoveUnusedNodesPass
 
 from spino_ros.core.errors import SpinoError
+from spino_ros.export.calibration import calibrate, stored_ranges
+from spino_ros.export.quantization import quantize
 from spino_ros.nets.student import Student
 from spino_ros.nets.weights import load_network
 from spino_ros.runtime.backends import INPUT, SUMMARIES, graph_outputs
@@ -25,28 +29,53 @@ log = logging.getLogger(__name__)
 OPSET = 18  # the newest that TensorRT 10.3 reads rightly
 
 
-def export(name: str | Path, output: Path | None = None) -> Model:
+def export(
+    name: str | Path,
+    output: Path | None = None,
+    frames: Sequence[np.ndarray] = (),
+    half: bool = True,
+) -> Model:
     """Adds the ONNX graphs and their probe to the model's folder, or to a copy in `output`.
 
-    A bundled model is never written to: its copy goes into the user's cache.
+    `frames` from the user's camera calibrate INT8. Only a GPU needs the `half` graph. A bundled
+    model is never written to: its copy goes into the user's cache.
     """
     model = Model.open(name)
     if model.card.kind != "student":
         raise SpinoError(f"{name} is a generator, which has no graph: `spino train` a student.")
+    if model.bundled and frames and not output:
+        raise SpinoError(f"{name} is bundled, and has its calibration: add -o DIR for a copy.")
     student = cast(Student, load_network(model.card, model.weights))
     model = model.copy_to(output or (cached_copy(model) if model.bundled else model.folder))
     model.write_card()  # in the current format, as the probe will be
     log.info("Exporting the graphs into %s", model.folder)
     student.freeze(torch.device("cpu"), torch.float32)
-    write_graph(student, model.folder / GRAPHS["fp32"])
-    half = copy.deepcopy(student)
-    half.freeze(torch.device("cpu"), torch.float16)
-    write_graph(half, model.folder / GRAPHS["fp16"])
+    if frames:
+        calibrate(model, student, frames)
+    write_graphs(student, model, half)
     write_probe(model, eager(student))
     return model
 
 
-def write_graph(student: Student, path: Path) -> None:
+def write_graphs(student: Student, model: Model, half: bool) -> None:
+    ranges = stored_ranges(model, student)
+    if half:
+        (halved := copy.deepcopy(student)).freeze(torch.device("cpu"), torch.float16)
+        _save(_trace(halved), model.folder / GRAPHS["fp16"])
+    _save((graph := _trace(student)).clone(), model.folder / GRAPHS["fp32"])
+    if ranges:
+        quantize(graph.graph, ranges)
+        RemoveUnusedNodesPass()(graph)
+        _save(graph, model.folder / GRAPHS["int8"])
+
+
+def _save(graph: onnx_ir.Model, path: Path) -> None:
+    ClearMetadataAndDocStringPass()(graph)  # stack traces, with this machine's paths
+    with atomic(path) as draft:
+        onnx_ir.save(graph, draft)
+
+
+def _trace(student: Student) -> onnx_ir.Model:
     """`student` is frozen, on the CPU, in the precision that the graph is to have."""
     cell = student.card.architecture.cell
     rows, columns = (torch.export.Dim(name, min=2, max=1024) for name in ("rows", "columns"))
@@ -65,10 +94,8 @@ def write_graph(student: Student, path: Path) -> None:
             verbose=False,
         )
     assert program is not None
-    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
     _measure_after_cast(program.model.graph)
-    with atomic(path) as draft:
-        program.save(draft, external_data=False)
+    return program.model
 
 
 def _measure_after_cast(graph: onnx_ir.Graph) -> None:

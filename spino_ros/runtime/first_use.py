@@ -8,8 +8,9 @@ from pathlib import Path
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.runtime.cache import cache_folder, code_digest, mark_used
-from spino_ros.runtime.model import Model
+from spino_ros.runtime.model import GRAPHS, Model
 from spino_ros.system.files import digest
+from spino_ros.system.hardware import devices
 from spino_ros.system.process import child_command
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,8 @@ def exported(model: Model) -> Model | None:
         return model
     copy = Model(cached_copy(model), model.card)
     mark_used(copy.folder)
-    return copy if copy.probe.is_file() else None
+    needed = [copy.probe, *[copy.folder / GRAPHS["fp16"]] * ("cuda" in devices())]
+    return copy if all(file.is_file() for file in needed) else None
 
 
 def ensure_exported(model: Model) -> Model:
@@ -39,6 +41,7 @@ def ensure_exported(model: Model) -> Model:
     if not (ready := exported(model)):
         copy = cached_copy(model)
         arguments = ["export", str(model.folder), "-o", str(copy)]
+        arguments += ["--no-half"] * ("cuda" not in devices())  # which saves a third of the wait
         if not all(map(find_spec, EXPORT_NEEDS)):
             raise SpinoError(
                 f"{model.folder} has no graph yet: install spino_ros's `export` extra, or run "

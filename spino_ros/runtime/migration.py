@@ -1,6 +1,7 @@
 """Reading older models.
 
-Format 3 has no `drivable`, format 2 no `instances`, and format 1 no `centres` or `seen.npz`.
+Format 3 has no `drivable`, `labelled` or calibration. Format 2 has no `instances` either, and
+format 1 no `centres` or `seen.npz`.
 """
 
 from dataclasses import astuple

@@ -22,8 +22,10 @@ from spino_ros.system.documents import check_document, check_format, read_docume
 from spino_ros.system.files import atomic, claim_output, digest, write_file
 
 CARD, WEIGHTS, PROBE = "card.json", "weights.safetensors", "probe.npz"
+CALIBRATION = "calibration.npz"
 EGO, TAUGHT, SEEN, ENGINES = "ego.png", "taught.npy", "seen.npz", "engines"
-GRAPHS = {"fp32": "model.onnx", "fp16": "model.fp16.onnx"}
+LEARNED = WEIGHTS, EGO, SEEN, CALIBRATION
+GRAPHS = {"fp32": "model.onnx", "fp16": "model.fp16.onnx", "int8": "model.int8.onnx"}
 NPZ_FAULTS = ValueError, EOFError, zipfile.BadZipFile, zlib.error
 REMEDY = "copy the model again"
 
@@ -75,6 +77,11 @@ class Model:
         return self.folder / PROBE
 
     @property
+    def calibration(self) -> Path:
+        """A model without one has no INT8 graph."""
+        return self.folder / CALIBRATION
+
+    @property
     def summaries(self) -> Path:
         """One for each taught class."""
         return self.folder / TAUGHT
@@ -118,9 +125,8 @@ class Model:
         learned = self.weights if self.weights.is_file() or not self.probe.is_file() else self.probe
         if not learned.is_file():
             raise SpinoError(f"{learned} is missing: {REMEDY}.")
-        return digest(
-            self.folder / CARD, learned, *self.folder.glob(TAUGHT), *self.folder.glob(EGO)
-        )
+        optional = (file for name in (TAUGHT, EGO, CALIBRATION) for file in self.folder.glob(name))
+        return digest(self.folder / CARD, learned, *optional)
 
     def graph(self, precision: str) -> Path:
         if not (path := self.folder / GRAPHS[precision]).is_file():
@@ -130,7 +136,7 @@ class Model:
     def copy_to(self, folder: Path) -> "Model":
         if folder.resolve() != self.folder.resolve():
             claim_output(folder, self.fingerprint())
-            self._copy(folder, WEIGHTS, EGO, TAUGHT, SEEN, CARD, *GRAPHS.values(), PROBE)
+            self._copy(folder, *LEARNED, TAUGHT, CARD, *GRAPHS.values(), PROBE)
         return Model(folder, self.card)
 
     def copy_taught(
@@ -141,7 +147,7 @@ class Model:
         every = self.padded((len(taught), *summaries.shape[1:]))
         every[len(self.card.taught) :] = summaries
         claim_output(folder, job)
-        self._copy(folder, WEIGHTS, EGO, SEEN, *GRAPHS.values(), PROBE, f"{ENGINES}/*.engine")
+        self._copy(folder, *LEARNED, *GRAPHS.values(), PROBE, f"{ENGINES}/*.engine")
         with atomic(model.summaries) as draft:
             np.save(draft, every)
         model.write_card()

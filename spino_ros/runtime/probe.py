@@ -25,7 +25,8 @@ def write_probe(model: Model, reference: Runner) -> None:
     card = model.card
     scene, cell = synthetic_frame(), card.architecture.cell
     arrays = {"scene": scene, "card": np.array(_baked_in(card))}
-    arrays |= {name: np.array(checksum(model.folder / name)) for name in GRAPHS.values()}
+    graphs = (graph for name in GRAPHS.values() for graph in model.folder.glob(name))
+    arrays |= {graph.name: np.array(checksum(graph)) for graph in graphs}
     for rows, columns in token_grids(card.tokens):
         size = rows * cell, columns * cell
         outputs = _summary(reference(resize_image(scene, size)[None]))

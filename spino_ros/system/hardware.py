@@ -31,6 +31,11 @@ def uses_bf16() -> bool:
     return forced == "1" if forced else bool(re.search(r"\b(avx512|amx)_bf16\b", cpu_info()))
 
 
+def has_vnni() -> bool:
+    """Whether the processor multiplies and sums 8-bit integers in one instruction."""
+    return bool(re.search(r"\bavx(512)?_vnni\b", cpu_info()))
+
+
 @cache
 def cpu_info() -> str:
     return Path("/proc/cpuinfo").read_text()

@@ -1,5 +1,7 @@
-"""How long learning will take on this machine."""
+"""The steps of learning, and how long they will take on this machine."""
 
+import logging
+import math
 import timeit
 from functools import cache
 
@@ -10,20 +12,29 @@ from spino_ros.nets.generator import WINDOW
 from spino_ros.training.methods import method_of
 from spino_ros.training.plan import Plan
 
-VIEW_SECONDS, FRAME_SECONDS, OTHER_SECONDS = 0.03, 0.3, 120  # the work outside the networks
+log = logging.getLogger(__name__)
+
+VIEW_SECONDS, FRAME_SECONDS, OTHER_SECONDS = 0.02, 0.3, 100  # the work outside the networks
+FIT, SEGMENT, TRAIN = STEPS = "fitting the generator", "pseudo-labelling", "training the student"
 
 
-def estimate_minutes(plan: Plan, frames: int) -> float:
-    """Times each backbone on one window, and scales that to all the tokens of the recipe."""
-    generator, student = plan.recipe.generator, plan.recipe.student
-    first = method_of(plan.generator).generator_compute(plan, frames)
-    steps = method_of(plan.student).student_step_compute(plan) * student.steps * student.batch
-    seconds = first * _token_seconds(generator.architecture.backbone)
-    seconds += (
-        student.tokens * (student.views + steps) * _token_seconds(student.architecture.backbone)
-    )
-    other = VIEW_SECONDS * (generator.views + student.views) + FRAME_SECONDS * frames
-    return (seconds + other + OTHER_SECONDS) / 60
+class Timetable:
+    def __init__(self, plan: Plan, frames: int, validated: bool) -> None:
+        """Times each backbone on one window, and scales that to all the tokens of the recipe."""
+        generator, student = plan.recipe.generator, plan.recipe.student
+        validation, fitting, frame = method_of(plan.generator).generator_compute(plan)
+        steps = method_of(plan.student).student_step_compute(plan) * student.steps * student.batch
+        slow, fast = (_token_seconds(one.architecture.backbone) for one in (generator, student))
+        self._seconds = (
+            slow * (validated * validation + fitting) + VIEW_SECONDS * generator.views,
+            frames * (slow * frame + FRAME_SECONDS),
+            fast * student.tokens * (student.views + steps) + VIEW_SECONDS * student.views,
+        )
+
+    def announce(self, step: str) -> None:
+        done = STEPS.index(step)
+        minutes = math.ceil((sum(self._seconds[done:]) + OTHER_SECONDS) / 60)
+        log.info("Step %d of %d: %s. About %d min are left.", done + 1, len(STEPS), step, minutes)
 
 
 @cache

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from spino_ros.nets.weights import new_network
+from spino_ros.nets.weights import load_network, new_network
 from spino_ros.runtime.model import Model, work_folder
 from spino_ros.system.files import claim_output
 from spino_ros.training.loop import optimize
@@ -13,7 +13,7 @@ from spino_ros.training.plan import Plan
 from spino_ros.training.validation.choice import Choice
 from spino_ros.training.validation.cross_validation import cross_validate
 
-FOLDS = "folds"
+FOLDS, GENERATOR = "folds", "generator"  # in a work folder
 
 
 def fit(plan: Plan, output: Path) -> Model:
@@ -26,11 +26,13 @@ def fit(plan: Plan, output: Path) -> Model:
     return fit_generator(plan, output, choice)
 
 
-def fit_generator(plan: Plan, output: Path, choice: Choice | None = None) -> Model:
-    """Without a choice, it has the recipe's settings."""
+def fit_generator(
+    plan: Plan, output: Path, choice: Choice | None = None, start: Model | None = None
+) -> Model:
+    """Without a choice, it has the recipe's settings. `start` has the same layers and classes."""
     card, seed = choice.applied(plan.generator) if choice else plan.generator, plan.recipe.seed
     torch.manual_seed(seed)
-    network = new_network(card)
+    network = load_network(card, start.weights) if start else new_network(card)
     claim_output(output, plan.generator_job)
     Model(output, card).write_ego(plan.truth)
     return optimize(network, method_of(card).generator_tasks(network, plan), seed, output)

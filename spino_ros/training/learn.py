@@ -1,11 +1,13 @@
 """`spino learn`: from a few labels and a recording to a model."""
 
 import logging
+import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.data.sampling import sample_evenly
+from spino_ros.data.sampling import even_indices, sample_evenly
 from spino_ros.data.sources import Source, as_source
 from spino_ros.evaluation.report import REPORT, write_report
 from spino_ros.recipe import Recipe
@@ -14,8 +16,9 @@ from spino_ros.runtime.segment import segment
 from spino_ros.system.distributed import on_first_rank
 from spino_ros.system.files import require_empty
 from spino_ros.system.progress import progress
-from spino_ros.training.estimate import estimate_minutes
-from spino_ros.training.fit import FOLDS, fit_generator
+from spino_ros.training.estimate import FIT, SEGMENT, TRAIN, Timetable
+from spino_ros.training.fit import FOLDS, GENERATOR, fit_generator
+from spino_ros.training.further_round import FurtherRound
 from spino_ros.training.plan import Plan
 from spino_ros.training.train import train
 from spino_ros.training.validation.cross_validation import cross_validate
@@ -24,31 +27,47 @@ log = logging.getLogger(__name__)
 
 
 def learn(
-    labels: Path, sources: Source | Sequence[Path], output: Path, recipe: Recipe | None = None
+    labels: Path,
+    sources: Source | Sequence[Path],
+    output: Path,
+    recipe: Recipe | None = None,
+    start: str | Path | None = None,
 ) -> Model:
-    """Called again, it resumes. The generator, pseudo-labels and report are in `<output>.work`."""
+    """Called again, it resumes. The generator, pseudo-labels and report are in `<output>.work`.
+
+    With `start`, an earlier model, it is a short further round.
+    """
     source, work = as_source(sources), work_folder(output)
     if not (work / "pseudo").exists():
         require_empty(output)  # now, and not after an hour's work
     plan = Plan(labels, recipe)
-    frames = _frames_to_label(source, plan)
-    choice, held_out = cross_validate(plan, work / FOLDS)
-    generator = fit_generator(plan, work / "generator", choice)
+    further = FurtherRound(Model.open(start), plan, work) if start else None
+    frames = _frames_to_label(source, plan, further.FRAME_SHARE if further else 1)
+    timetable = Timetable(further.trial if further else plan, len(frames), not further)
+
+    timetable.announce(FIT)
+    if further:
+        generator, held_out = further.fit_generator()
+    else:
+        choice, held_out = cross_validate(plan, work / FOLDS)
+        generator = fit_generator(plan, work / GENERATOR, choice)
+    timetable.announce(SEGMENT)
     pseudo = segment(generator.folder, source, work / "pseudo", only=frames)
-    student = train(plan, pseudo.folder, output)
-    on_first_rank(
-        lambda: write_report(work / REPORT, plan.truth, held_out, pseudo, generator, student)
-    )
+    timetable.announce(TRAIN)
+    student = train(further.after_trial(pseudo) if further else plan, pseudo.folder, output)
+
+    report = partial(write_report, work / REPORT, plan.truth, held_out, pseudo, generator, student)
+    log.info("%s", on_first_rank(report))
+    if further:
+        log.info("%s", on_first_rank(further.verdict))
     return student
 
 
-def _frames_to_label(source: Source, plan: Plan) -> set[str]:
+def _frames_to_label(source: Source, plan: Plan, share: float) -> set[str]:
     frames = progress(source, "Reading the frames", source.count())
     chosen = sample_evenly(frames, plan.recipe.frames, (sample.frame for sample in plan.truth))
     if not chosen:
         raise SpinoError("Every frame of the recording is labelled already: give more frames.")
-    log.info(
-        "Learning from %d labelled frames and %d others takes about %.0f min here, from the start.",
-        *(len(plan.truth), len(chosen), estimate_minutes(plan, len(chosen))),
-    )
+    chosen = [chosen[index] for index in even_indices(len(chosen), math.ceil(share * len(chosen)))]
+    log.info("Learning from %d labelled frames and %d others.", len(plan.truth), len(chosen))
     return set(chosen)

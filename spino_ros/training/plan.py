@@ -1,6 +1,7 @@
 """What a recipe comes to for one set of labels. It is decided once, and every step reads it."""
 
 import logging
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 
 from spino_ros.core.card import Kind, ModelCard
 from spino_ros.core.errors import SpinoError
-from spino_ros.core.frame import Sample
+from spino_ros.core.frame import Frame, Sample
 from spino_ros.data.datasets.background import describe_unlabelled, has_background
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sampling import even_indices
@@ -60,8 +61,15 @@ class Plan:
     def student(self) -> ModelCard:
         shared = "decoder", "window", "mixed_batches", "fine_tuning", "distillation"
         card = self._card("student", *shared)
-        start = self.pretrained and self.pretrained.folder.name
-        return replace(card, recipe=card.recipe | {"pretrained": start})
+        few = len(self.truth) <= SURVEYED
+        card = replace(card, labelled=tuple(frame_digest(s.frame) for s in self.survey() if few))
+        if not (start := self.pretrained):
+            return replace(card, recipe=card.recipe | {"pretrained": None})
+        drivable = tuple(name for name in start.card.drivable if name in card.labels)
+        free = start.card.licence.startswith("Apache-2.0")
+        licence = card.licence if free else start.card.licence
+        recipe = card.recipe | {"pretrained": start.folder.name}
+        return replace(card, recipe=recipe, drivable=drivable, licence=licence)
 
     @property
     def tries_mask_head(self) -> bool:
@@ -88,6 +96,10 @@ class Plan:
         return ModelCard(
             kind, self.truth.labels, recipe=recipe, background=self.background, **fields
         )
+
+
+def frame_digest(frame: Frame) -> str:
+    return f"{zlib.crc32(frame.rgb.tobytes()):08x}"
 
 
 class _WithBackground(Sequence[Sample]):

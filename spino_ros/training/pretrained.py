@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from spino_ros.core.card import Architecture
+from spino_ros.core.card import Architecture, ModelCard
 from spino_ros.nets.student import Student
 from spino_ros.nets.weights import load_network
 from spino_ros.recipe import Recipe
@@ -19,27 +19,32 @@ def pretrained_model(recipe: Recipe) -> Model | None:
     if not recipe.pretrained:
         return None
     model = Model.open(recipe.pretrained)
-    if model.card.kind == "student" and _layers(model.card.architecture) == _layers(
-        recipe.student.architecture
-    ):
+    shapes = model.card.architecture, recipe.student.architecture
+    if model.card.kind == "student" and same_layers(*shapes):
         return model
     log.info("The student starts from scratch, since its layers are not %s's.", recipe.pretrained)
     return None
 
 
 def start_from(student: Student, model: Model) -> None:
-    """Takes the adapter and the few-shot decoder. Other classes get a new classifier."""
+    """Takes the adapter and the few-shot decoder. A class of a new name gets a new classifier."""
     source = load_network(model.card, model.weights)
-    weights = source.adapter.state_dict()
-    if (model.card.labels.names, model.card.things) != (
-        student.card.labels.names,
-        student.card.things,
-    ):
-        new = student.adapter.state_dict()
-        weights |= {name: new[name] for name in new if name.startswith(CLASSIFIER)}
+    weights, known = source.adapter.state_dict(), model.card.labels
+    if not same_classes(student.card, model.card):
+        for name, rows in student.adapter.state_dict().items():
+            if name.startswith(CLASSIFIER):
+                for label, called in enumerate(student.card.labels.names):
+                    if called in known:
+                        rows[label] = weights[name][known.index(called)]
+                weights[name] = rows
     student.adapter.load_state_dict(weights)
     student.decoder.load_state_dict(source.get_submodule("decoder").state_dict())
 
 
-def _layers(architecture: Architecture) -> Architecture:
-    return replace(architecture, temperature=1, centres=1)
+def same_classes(one: ModelCard, other: ModelCard) -> bool:
+    return (one.labels.names, one.things) == (other.labels.names, other.things)
+
+
+def same_layers(one: Architecture, other: Architecture) -> bool:
+    first, second = (replace(a, temperature=1, centres=1, outliner=None) for a in (one, other))
+    return first == second

@@ -11,6 +11,7 @@ from numpy.random import Generator as Rng
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sampling import even_indices
+from spino_ros.export.calibration import CALIBRATION_FRAMES
 from spino_ros.export.onnx_export import export
 from spino_ros.nets.fewshot import Decoder
 from spino_ros.nets.student import Student
@@ -37,26 +38,33 @@ BANK_FRAMES, BANK_VIEWS = 20, 3  # of the labels and of the recording each; and 
 
 def train(plan: Plan, pseudo_folder: Path | None, output: Path) -> Model:
     """Trains a student into the folder `output`, and exports it. Called again, it resumes."""
+    pseudo = Dataset(pseudo_folder) if pseudo_folder else plan.truth
+    model, datasets = train_student(plan, pseudo, output), [*dict.fromkeys([plan.truth, pseudo])]
+    if not on_first_rank(model.probe.exists):
+        share = CALIBRATION_FRAMES // len(datasets)
+        frames = [one[i].frame.rgb for one in datasets for i in even_indices(len(one), share)]
+        on_first_rank(lambda: export(output, frames=frames))
+    if not on_first_rank((output / SEEN).exists):
+        on_first_rank(lambda: _write_seen(model, *datasets))
+    return model
+
+
+def train_student(plan: Plan, pseudo: Dataset, output: Path) -> Model:
+    """It has no graph yet."""
     truth, card = plan.truth, plan.student
-    pseudo = Dataset(pseudo_folder) if pseudo_folder else truth
     if (truth.labels.names, truth.labels.things) != (pseudo.labels.names, pseudo.labels.things):
         raise SpinoError(
-            f"{pseudo_folder} has other classes than the labels: "
+            f"{pseudo.folder} has other classes than the labels: "
             "make it with a generator fitted on those."
         )
     torch.manual_seed(plan.recipe.seed)
-    student, datasets = cast(Student, new_network(card)), [*dict.fromkeys([truth, pseudo])]
-    inputs = *datasets, plan.extra, plan.pretrained
+    student = cast(Student, new_network(card))
+    inputs = *dict.fromkeys([truth, pseudo]), plan.extra, plan.pretrained
     claim_output(output, digest(card, *(one.fingerprint() for one in inputs if one)))
     if plan.pretrained:
         start_from(student, plan.pretrained)
     Model(output, card).write_ego(truth)
-    model = optimize(student, _tasks(student, plan, pseudo), plan.recipe.seed, output)
-    if not on_first_rank(model.probe.exists):
-        on_first_rank(lambda: export(output))
-    if not on_first_rank((output / SEEN).exists):
-        on_first_rank(lambda: _write_seen(model, *datasets))
-    return model
+    return optimize(student, _tasks(student, plan, pseudo), plan.recipe.seed, output)
 
 
 def decoder_task(decoder: Decoder, drawn: list[list[View]], recipe: DecoderRecipe) -> TrainingTask:

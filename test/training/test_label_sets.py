@@ -43,7 +43,7 @@ def test_one_class_or_stuff_alone(world, tmp_path, kept, background):
 
 
 def test_things_alone_reach_the_student(world, tmp_path, monkeypatch):
-    monkeypatch.setattr("spino_ros.export.onnx_export.write_graph", lambda _, path: path.touch())
+    monkeypatch.setattr("spino_ros.export.onnx_export.write_graphs", lambda *_: None)
     monkeypatch.setattr("spino_ros.runtime.backends.FASTEST_FIRST", ["torch:cpu"])
     kept, recipe = [BALL, BOX], Recipe.load(world / "recipe.yaml")
     generator = generator_of(kept, tmp_path, recipe)

@@ -12,7 +12,7 @@ import yaml
 from spino_ros import Segmenter, SpinoError
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.evaluation.evaluate import evaluate
-from spino_ros.export.onnx_export import write_graph
+from spino_ros.export.onnx_export import write_graphs
 from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.paper.deformable import DeformableAttention, reference_points
 from spino_ros.recipe import Recipe
@@ -52,10 +52,10 @@ def test_the_papers_generator_learns(paper, world, tmp_path):
 
 
 def test_the_papers_student_fits_a_few_frames_and_exports(paper, world, tmp_path, monkeypatch):
-    def fp32_alone(student, path):  # each graph takes most of a minute
-        write_graph(student, path) if student.backbone.dtype == torch.float32 else path.touch()
+    def fp32_alone(student, model, half):  # each graph takes most of a minute
+        write_graphs(student, model, False)
 
-    monkeypatch.setattr("spino_ros.export.onnx_export.write_graph", fp32_alone)
+    monkeypatch.setattr("spino_ros.export.onnx_export.write_graphs", fp32_alone)
     model = train(Plan(world / "labels", paper), world / "labels", tmp_path)
     assert evaluate(model.folder, world / "labels", "onnxruntime")["mIoU"] > 80
     rgb = scene(0, (90, 230)).frame.rgb

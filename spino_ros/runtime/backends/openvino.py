@@ -1,23 +1,22 @@
 """OpenVINO, the fastest on x86 CPUs."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spino_ros.core.resize import Size, resize_image
-from spino_ros.core.synthetic_frame import synthetic_frame
+from spino_ros.core.resize import Size
 from spino_ros.runtime.backends import INPUT, SUMMARIES, Runner, outputs_of
 from spino_ros.runtime.backends.engines import EngineKey, cached_engine
-from spino_ros.runtime.backends.int8 import SAMPLE_SIZE, quantized
 from spino_ros.runtime.cache import cache_folder, code_digest
-from spino_ros.runtime.model import Model
+from spino_ros.runtime.model import GRAPHS, Model
 from spino_ros.system.files import digest
-from spino_ros.system.hardware import precisions
+from spino_ros.system.hardware import has_vnni, precisions
 from spino_ros.system.process import import_openvino
 
 ov = import_openvino()
-CODE = "runtime/backends/openvino.py", "runtime/backends/int8.py", "core/synthetic_frame.py"
+CODE = "runtime/backends/openvino.py"
 
 
 def start(device: str) -> str:
@@ -28,29 +27,33 @@ class Backend:
     def __init__(self, model: Model, device: str) -> None:
         self.model, self.device, self._core = model, device, ov.Core()
         can = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precisions = (*precisions("cpu"), "int8")
+        calibrated = (model.folder / GRAPHS["int8"]).is_file()
+        self.precisions = ("int8",) * calibrated + precisions("cpu")
         self._processor = f"{self._core.get_property('CPU', 'FULL_DEVICE_NAME')} {can}"
 
     def compile(self, size: Size, precision: str) -> Runner:
         taught = digest(self.model.summaries) if self.model.card.taught else ""
-        graph, runtime = self.model.graph("fp32"), f"{ov.__version__} {code_digest(*CODE)} {taught}"
-        name = EngineKey(self._processor, runtime, graph, precision, size).file_name
+        runtime = f"{ov.__version__} {code_digest(CODE)} {taught} {settings(precision)}"
+        name = EngineKey(self._processor, runtime, self._file(precision), precision, size).file_name
         build, load = partial(self._build, size, precision), partial(self._load, precision)
         return cached_engine(name, [cache_folder()], build, load)
 
+    def _file(self, precision: str) -> Path:
+        return self.model.graph("fp32" if precision == "bf16" else precision)
+
     def _build(self, size: Size, precision: str) -> bytes:
-        graph = self._read()
-        if precision == "int8":
-            graph = quantized(graph, resize_image(synthetic_frame(), SAMPLE_SIZE)[None])
+        graph = self._read(precision)
+        if precision == "int8" and not has_vnni():
+            _linear_as_convolutions(graph)
         elif precision == "bf16":
             _halve_weights(graph)
         graph.reshape([1, *size, 3])
-        compiled = self._core.compile_model(graph, "CPU", _settings(precision))
+        compiled = self._core.compile_model(graph, "CPU", settings(precision))
         return compiled.export_model().getvalue()
 
-    def _read(self) -> Any:
+    def _read(self, precision: str) -> Any:
         """With the taught classes as a constant, and without the decoder if there are none."""
-        graph = self._core.read_model(self.model.graph("fp32"))
+        graph = self._core.read_model(self._file(precision))
         summaries = graph.input(SUMMARIES)
         summaries.replace(ov.opset13.constant(self.model.padded(summaries.shape)).output(0))
         results = [graph.output(name).get_node() for name in outputs_of(self.model)]
@@ -59,7 +62,7 @@ class Backend:
     def _load(self, precision: str, plan: bytes) -> Runner | None:
         try:
             request = self._core.import_model(
-                plan, "CPU", _settings(precision)
+                plan, "CPU", settings(precision)
             ).create_infer_request()
         except RuntimeError:
             return None
@@ -71,10 +74,12 @@ class Backend:
         return run
 
 
-def _settings(precision: str) -> dict[str, object]:
+def settings(precision: str) -> dict[str, object]:
+    """INT8 leaves some layers in floating point, and those take the fastest kind."""
+    floats = precisions("cpu")[0] if precision == "int8" else precision
     return {
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+        "INFERENCE_PRECISION_HINT": "bf16" if floats == "bf16" else "f32",
         "ENABLE_CPU_PINNING": False,  # pinned threads would fight the node's own for their cores
     }
 
@@ -91,3 +96,26 @@ def _halve_weights(graph: Any) -> None:
                 widened = ov.opset13.convert(ov.op.Constant(rounded), "f32")
                 widened.get_rt_info()["decompression_0"] = ""  # or it is folded back
                 node.input(1).replace_source_output(widened.output(0))
+
+
+def _linear_as_convolutions(graph: Any) -> None:
+    """Without VNNI, OpenVINO's integer MatMul is slower than its float32 one. This is faster."""
+    op = ov.opset13
+    for node in graph.get_ordered_ops():
+        if node.get_type_name() != "MatMul":
+            continue
+        if (whole := _first_source(node.input_value(1))).get_element_type() == ov.Type.i8:
+            steps = _first_source(node.input_value(1).get_node().input_value(1))
+            kernel = op.convert(op.constant(whole.get_data().T[..., None, None].copy()), "f32")
+            kernel = op.multiply(kernel, steps.get_data().reshape(-1, 1, 1, 1))
+            image = op.transpose(op.unsqueeze(node.input_value(0), 1), [0, 3, 1, 2])
+            product = op.convolution(image, kernel, [1, 1], [0, 0], [0, 0], [1, 1])
+            node.output(0).replace(op.squeeze(op.transpose(product, [0, 2, 3, 1]), 1).output(0))
+
+
+def _first_source(value: Any) -> Any:
+    """The constant or the input that is reached through each node's first input."""
+    node = value.get_node()
+    while node.get_input_size():
+        node = node.input_value(0).get_node()
+    return node

@@ -87,17 +87,18 @@ def student_loss(found: Predictions | Tensor, targets: Targets) -> Tensor:
     return class_loss(found.logits, targets) + MASK_WEIGHT * mask_loss(found, targets)
 
 
-def generator_compute(plan: Plan, frames: int) -> float:
-    """Of fitting, cross-validation and pseudo-labelling."""
+def generator_compute(plan: Plan) -> tuple[float, float, float]:
+    """Of cross-validation, of fitting, and of one pseudo-label."""
     stage, shape = plan.recipe.generator, plan.generator.architecture
-    steps = GENERATOR_STEP_COST * stage.steps * stage.batch * (1 + FOLDS * FOLD_SHARE)
+    views = WINDOW**2 * stage.views
+    steps = WINDOW**2 * GENERATOR_STEP_COST * stage.steps * stage.batch
     frame = INFERENCE_COST * stage.tokens * sum(scale**2 for scale in shape.scales)
     frame += SAM_COST * bool(shape.outliner)
-    fits = WINDOW**2 * (stage.views * (1 + FOLD_SHARE) + steps)
     trial = plan.recipe.student.shortened(TRIAL_SHARE)
     trial_steps = FOLDS * STUDENT_STEP_COST * trial.steps * trial.batch
-    trials = trial.tokens * (2 * trial.views + trial_steps)
-    return fits + trials * plan.tries_mask_head + frame * (frames + len(plan.truth))
+    trials = trial.tokens * (2 * trial.views + trial_steps) * plan.tries_mask_head
+    folds = FOLD_SHARE * (views + FOLDS * steps) + frame * len(plan.truth)
+    return folds + trials, views + steps, frame
 
 
 def student_step_compute(plan: Plan) -> float:

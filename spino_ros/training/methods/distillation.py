@@ -25,5 +25,5 @@ def unexplained(given: Tensor, wanted: Tensor) -> Tensor:
     with torch.no_grad():  # at the best function, a change of it changes nothing
         gram = given.T @ given
         gram.diagonal().add_(RIDGE * gram.diagonal().mean())
-        best = torch.linalg.solve(gram, given.T @ wanted)
+        best = torch.linalg.solve_ex(gram, given.T @ wanted).result
     return (given @ best - wanted).square().mean() / wanted.square().mean()

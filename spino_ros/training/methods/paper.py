@@ -83,10 +83,10 @@ def student_loss(outputs: Tensor, targets: Targets) -> Tensor:
     return semantic_loss(logits, targets, plain=0) + instances
 
 
-def generator_compute(plan: Plan, frames: int) -> float:
+def generator_compute(plan: Plan) -> tuple[float, float, float]:
     """As the default method's, but from the networks' arithmetic and not measured."""
     stage = plan.recipe.generator
-    return 2.5 * stage.tokens * (2 * stage.views + frames * stage.architecture.tile_count)
+    return 0, 5 * stage.tokens * stage.views, 2.5 * stage.tokens * stage.architecture.tile_count
 
 
 def student_step_compute(plan: Plan) -> float:

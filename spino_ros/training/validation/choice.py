@@ -31,6 +31,12 @@ class Choice:
     qualities: dict[Parting, float] = field(default_factory=dict)
     """The things' PQ for each way that was tried."""
 
+    @staticmethod
+    def of(card: ModelCard) -> "Choice":
+        """The one that a generator was made with."""
+        way: Parting = "sam" if card.architecture.outliner else "boundaries"
+        return Choice(card.thresholds, "mask head" if card.crowds else way)
+
     def applied(self, card: ModelCard) -> ModelCard:
         """Where the student's own head wins, it must learn no instances from the generator."""
         outliner = card.architecture.outliner if self.parting == "sam" else None

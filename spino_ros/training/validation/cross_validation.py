@@ -35,7 +35,7 @@ def cross_validate(plan: Plan, output: Path) -> tuple[Choice, Dataset | None]:
     """
     chosen, card = even_indices(len(plan.truth), MAX_FRAMES), plan.generator
     if (count := min(method_of(card).FOLDS, len(chosen))) < 2:
-        return Choice(card.thresholds, "sam" if card.architecture.outliner else "boundaries"), None
+        return Choice.of(card), None
     get_fabric()
     claim_output(output, plan.generator_job)
     if not on_first_rank((output / INDEX).exists):
