@@ -97,8 +97,9 @@ class LabelGenerator(Network):
             found, embedding = self.predict(windows)
             weight = torch.outer(*(_fade(side) for side in found.shape[2:])).to(found)
             for box, one in zip(chosen, found * weight, strict=True):
-                total[(..., *_box(box, step))] += one
-                weights[_box(box, step)] += weight
+                down, across = _box(box, step)
+                total[..., down, across] += one
+                weights[down, across] += weight
             embeddings.append(embedding)
         return total / weights, F.normalize(torch.cat(embeddings).sum(0), dim=0)
 

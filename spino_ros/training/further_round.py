@@ -54,7 +54,7 @@ class FurtherRound:
 
     def fit_generator(self) -> tuple[Model, Dataset | None]:
         """With the earlier one's settings. Also gives its predictions for the held-out frames."""
-        choice = self._generator and Choice.of(self._generator.card)
+        choice = Choice.of(self._generator.card) if self._generator else None
         generator = fit_generator(self.trial, self._work / GENERATOR, choice, self._generator)
         if not self._held:
             return generator, None
