@@ -35,5 +35,5 @@ def time_interleaved(runs: dict[tuple[str, str], Run], frames: Sequence[np.ndarr
             times[key].append(time.perf_counter() - start)
     medians = {key: float(np.median(values)) for key, values in times.items()}
     for (model, runtime), median in medians.items():
-        print(f"{model:16}{runtime:20}{1000 * median:8.1f} ms")
+        print(f"{model:20}{runtime:20}{1000 * median:8.1f} ms")
     return medians

@@ -1,114 +1,121 @@
 """Our whole frame against the peers' networks alone. They take turns, in one process.
 
-    python benchmarks/speed.py [SOURCE]
+    python benchmarks/speed.py [SOURCE] [--slow]
 
-SOURCE holds the frames. Without one, the demo's footage is stretched to KITTI's size.
+SOURCE holds the frames. Without one, the demo's footage is stretched to KITTI's size. YOLO is timed
+if `ultralytics` is installed, and the peers in INT8 too if `nncf` is. `--slow` adds Mask2Former and
+the paper's student.
 """
 
-import sys
-import timeit
 import warnings
-from collections.abc import Sequence
+from argparse import ArgumentParser
 from dataclasses import replace
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import peers
 import torch
 from interleaved import Run, time_interleaved, whole_frame
-from peers import eomt, mask2former
-from spino_ros.runtime.backends.int8 import quantized
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from spino_ros import Segmenter
-from spino_ros.core.resize import resize_image
+from spino_ros.core.card import ModelCard
+from spino_ros.core.resize import Size, resize_image
 from spino_ros.data.footage import street_frames
 from spino_ros.data.sources import Source
-from spino_ros.nets.device import DTYPES
 from spino_ros.nets.weights import new_network
 from spino_ros.recipe import Recipe
-from spino_ros.runtime.backends import open_backend
-from spino_ros.runtime.model import Model
+from spino_ros.runtime.backends.openvino import ov, settings
 from spino_ros.system import hardware
-from spino_ros.system.process import import_openvino, reuse_memory
+from spino_ros.system.process import reuse_memory
 
-ROUNDS, SIDE, KITTI = 9, 512, (375, 1242)
-ov = import_openvino()
+ROUNDS, KITTI = 15, (375, 1242)
+MATCHES = (
+    ("street", ("YOLO11s-seg", "SegFormer-B0")),
+    ("street", ("EoMT-S",)),
+    ("street", ("RF-DETR-Seg-Nano",)),
+    ("fast", ("YOLO11n-seg", "SegFormer-B0")),
+)
 
 
-class Heads(nn.Module):
-    """A student without resizing, fusion and copies."""
+class PaperStudent(nn.Module):
+    """Without resizing and fusion."""
 
-    def __init__(self, student: nn.Module) -> None:
+    def __init__(self, card: ModelCard, frame: Size) -> None:
         super().__init__()
-        student.freeze(torch.device("cpu"), torch.float32)
-        self.student = student
+        stage = Recipe.load(preset="paper").student
+        card = replace(card, tokens=stage.tokens, architecture=stage.architecture)
+        self.student, self.image = new_network(card), torch.randn(1, 3, *card.input_size(frame))
+        self.student.freeze(torch.device("cpu"), torch.float32)
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         return self.student.predict(image)[0]
 
 
-def on_openvino(
-    network: nn.Module, image: torch.Tensor, precisions: Sequence[str]
-) -> dict[str, Run]:
-    graph, runs = ov.convert_model(network, example_input=image, input=[image.shape]), {}
+def on_openvino(name: str, network: nn.Module, precisions: list[str]) -> dict[tuple[str, str], Run]:
+    image, runs = network.image, {}
+    network(image)  # YOLO makes its anchors on the first call, which a trace must not see
+    graph = ov.convert_model(network, example_input=image, input=[image.shape])
     for precision in precisions:
-        chosen = quantized(graph, image.numpy()) if precision == "int8" else graph
-        settings = {"INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32"}
-        infer = ov.Core().compile_model(chosen, "CPU", settings).create_infer_request().infer
-        runs[f"openvino {precision}"] = lambda _, infer=infer: infer(image.numpy(), True, True)
+        chosen = with_nncf(graph, image.numpy(), name) if precision == "int8" else graph
+        infer = ov.Core().compile_model(chosen, "CPU", settings(precision)).create_infer_request()
+        runs[name, precision] = lambda _, infer=infer.infer: infer(image.numpy(), True, True)
     return runs
 
 
-def on_torch(network: nn.Module, image: torch.Tensor) -> dict[str, Run]:
-    dtype = DTYPES[hardware.precisions("cpu")[0]]
-    network, image = network.to(dtype), image.to(dtype)
-    return {f"torch {str(dtype).removeprefix('torch.')}": lambda _: network(image)}
+def with_nncf(graph: object, image: np.ndarray, name: str) -> object:
+    import nncf  # whose telemetry is OpenVINO's, and stays off with it
 
-
-def best_rate(precision: str) -> float:
-    """Operations a second in large matrix products."""
-    layers, tokens = [nn.Linear(2048, 2048, False) for _ in range(4)], torch.rand(1, 1024, 2048)
-    (run,) = on_openvino(nn.Sequential(*layers), tokens, [precision]).values()
-    return 4 * 2 * 1024 * 2048**2 / min(timeit.repeat(lambda: run(None), number=1, repeat=6))
+    kind = None if name.startswith("YOLO") else nncf.ModelType.TRANSFORMER
+    return nncf.quantize(graph, nncf.Dataset([image]), model_type=kind, subset_size=1)
 
 
 @torch.no_grad()
-def main() -> None:
-    if len(sys.argv) > 1:
-        frames = [frame.rgb for frame in islice(Source([Path(sys.argv[1])]), ROUNDS)]
-    else:
-        frames = [resize_image(frame.rgb, KITTI) for frame in islice(street_frames(), ROUNDS)]
-    street, size = Model.open("street"), frames[0].shape[:2]
-    precisions, classes = open_backend("openvino", street).precisions, len(street.card.labels)
-    best = precisions[0]
-    choices = [("street", "openvino", precision) for precision in precisions]
-    choices += [("street", "onnxruntime:cpu", "fp32"), ("fast", "openvino", best)]
-    runs = {(m, f"{b} {p}"): whole_frame(Segmenter.load(m, b, p)) for m, b, p in choices}
+def main(frames: list[np.ndarray], slow: bool) -> None:
+    floats, runs = hardware.precisions("cpu")[0], {}
+    for model in ("street", "fast"):
+        default = Segmenter.load(model, "openvino")
+        runs[model, "default"] = whole_frame(default)
+        runs[model, floats] = whole_frame(Segmenter.load(model, "openvino", floats))
+        default(frames[0])
+        print(f"The default of {model} is {default.precision}.")
 
-    stage = Recipe.load(preset="paper").student
-    paper = replace(street.card, tokens=stage.tokens, architecture=stage.architecture)
-    ours, image = Heads(new_network(street.card)), torch.randn(1, 3, *street.card.input_size(size))
-    with FlopCounterMode(display=False) as counter:
-        ours(image)
-    ours.student.backbone.dino.set_attn_implementation("sdpa")
-    small, swin, square = eomt(classes, SIDE), mask2former(classes), torch.randn(1, 3, SIDE, SIDE)
-    others = {
-        "street's heads": on_openvino(ours, image, [best]),
-        "EoMT-S": on_openvino(small, square, [best]) | on_torch(small, square),
-        "Mask2Former": on_openvino(swin, square, [best]) | on_torch(swin, square),
-        "paper's student": on_openvino(
-            Heads(new_network(paper)), torch.randn(1, 3, *paper.input_size(size)), [best]
-        ),
+    classes = len(default.labels)
+    networks = {
+        "EoMT-S": peers.eomt(classes, 512),
+        "SegFormer-B0": peers.segformer_b0(classes),
+        "RF-DETR-Seg-Nano": peers.rf_detr_seg_nano(classes),
     }
-    runs |= {(model, key): run for model, found in others.items() for key, run in found.items()}
+    if find_spec("ultralytics"):
+        networks |= {f"YOLO11{scale}-seg": peers.yolo11_seg(scale, classes) for scale in "ns"}
+    else:
+        print("YOLO is left out, since `ultralytics` is not installed.")
+    precisions = [floats, *["int8"] * bool(find_spec("nncf"))]
+    for name, network in networks.items():
+        runs |= on_openvino(name, network, precisions)
+    if slow:
+        paper = PaperStudent(Segmenter.load("street").model.card, frames[0].shape[:2])
+        runs |= on_openvino("paper's student", paper, [floats])
+        runs |= on_openvino("Mask2Former", peers.mask2former(classes), [floats])
+
     medians = time_interleaved(runs, frames)
-    for precision in precisions:
-        reached = counter.get_total_flops() / medians["street", f"openvino {precision}"]
-        print(f"{precision}: {reached / 1e9:.0f} of {best_rate(precision) / 1e9:.0f} GOP/s")
+    for model, names in (match for match in MATCHES if set(match[1]) <= set(networks)):
+        theirs = {one: sum(medians[name, one] for name in names) for one in precisions}
+        ratios = (f"{time / medians[model, 'default']:.2f}x {one}" for one, time in theirs.items())
+        print(f"{model} against {' with '.join(names)}: {', '.join(ratios)}")
 
 
 if __name__ == "__main__":
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("source", nargs="?", type=Path)
+    parser.add_argument("--slow", action="store_true")
+    given = parser.parse_args()
     reuse_memory()
     warnings.simplefilter("ignore")  # the tracer's
-    main()
+    if given.source:
+        pictures = [frame.rgb for frame in islice(Source([given.source]), ROUNDS)]
+    else:
+        pictures = [resize_image(frame.rgb, KITTI) for frame in islice(street_frames(), ROUNDS)]
+    main(pictures, given.slow)

@@ -1,5 +1,7 @@
 """The student's fusion, in operators that every backend has, with no shape that depends on data."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -26,6 +28,7 @@ class Fusion(nn.Module):
     """
 
     things: Tensor
+    thing_labels: Tensor
     least: Tensor
     outranks: Tensor
     slots: Tensor
@@ -38,6 +41,8 @@ class Fusion(nn.Module):
         self.temperature = card.architecture.temperature
         self.centres = card.architecture.centres
         self.register_buffer("things", torch.tensor(card.things).float())
+        labels = [label for label, is_thing in enumerate(card.things) if is_thing]
+        self.register_buffer("thing_labels", torch.tensor(labels or [0]))  # no axis may be empty
         self.register_buffer("least", torch.tensor(card.min_areas()))
         self.register_buffer("outranks", torch.ones(self.centres, self.centres).triu(1) * sided)
         # One slot for each centre, and one for each class's pixels that point at no centre.
@@ -51,14 +56,14 @@ class Fusion(nn.Module):
     def paint(self, probability: Tensor, slot: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         slot_label, slot_instance = self.vote(probability, slot)
 
-        confidence, label = _best(F.interpolate(probability, None, 2, "bilinear")[0], 0)
-        # Not a resize: OpenVINO takes all that leads up to one to bf16, which cannot count to 257.
-        slot = slot[:, None, :, None].expand(-1, 2, -1, 2).reshape(label.shape)
+        confidence, label = (
+            best[0, 0] for best in F.interpolate(probability, None, 2, "bilinear").topk(1, 1)
+        )
         is_thing = self.things[label]
-        fused = torch.where(is_thing > 0, slot_label[slot], label.float())
+        fused = torch.where(is_thing > 0, _doubled(slot_label[slot]), label.float())
         if len(self.things) > self.named:
             fused = torch.where(label < self.named, fused, VOID)
-        return fused, slot_instance[slot] * is_thing, (confidence * 255).round()
+        return fused, _doubled(slot_instance[slot]) * is_thing, (confidence * 255).round()
 
     def probability(self, logits: Tensor) -> Tensor:
         """It is zero for stuff that is only a faint speck, whose pixels the runner-up takes."""
@@ -105,20 +110,32 @@ class Fusion(nn.Module):
     def vote(self, probability: Tensor, slot: Tensor) -> tuple[Tensor, Tensor]:
         """Each slot's class, by majority, and its instance id. Small or doubtful ones are void."""
         cells = probability[0].flatten(1)
-        ballots = cells * self.things[:, None]
+        ballots = cells[self.thing_labels] * self.things[self.thing_labels, None]
         voters = (ballots.amax(0) >= cells.amax(0)).float()
-        members = (self.slots[:, None] == slot.flatten()).float()
-        tally = members @ (torch.cat([ballots, voters[None]]) * voters).T / cells.shape[1]
-        (votes, label), area = _best(tally[:, :-1], 1), tally[:, -1]
+        tally = self._sums(torch.cat([ballots * voters, voters[None]]), slot) / cells.shape[1]
+        votes, area = tally[:, :-1], tally[:, -1]
+        votes, label = votes.amax(1), self.thing_labels[votes.argmax(1)]
         limits = self.limits
         credible = (area > self.least[label]) & (votes >= limits.thing_score * area)
         keep = (credible | (area > ALWAYS_KEPT * limits.thing_area)).float()
         return label.float() * keep + VOID * (1 - keep), (self.slots + 1).float() * keep
 
+    def _sums(self, values: Tensor, slot: Tensor) -> Tensor:
+        """(slots, n): the sums of `values` (n, cells) over each slot's cells, without a scatter.
 
-def _best(values: Tensor, axis: int) -> tuple[Tensor, Tensor]:
-    """As `max`, whose indices Torch-TensorRT cannot convert."""
-    return values.amax(axis), values.argmax(axis)
+        A slot is matched digit by digit, which takes far fewer rows than one for each slot.
+        """
+        base = max(1, round(math.sqrt(len(self.slots) / len(values))))
+        high = self.slots[::base, None] == (self.slots // base * base)[slot.flatten()]
+        low = self.slots[:base, None] == (self.slots % base)[slot.flatten()]
+        sums = high.float() @ (low.float()[:, None] * values).flatten(0, 1).T
+        return sums.reshape(-1, len(values))[: len(self.slots)]
+
+
+def _doubled(cells: Tensor) -> Tensor:
+    """Not a resize: OpenVINO takes all that leads up to one to bf16, which cannot count to 257."""
+    columns = torch.stack([cells, cells], 2).flatten(1)
+    return torch.stack([columns, columns], 1).flatten(0, 1)
 
 
 def _squared(down: Tensor, across: Tensor) -> Tensor:
