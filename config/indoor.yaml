@@ -5,7 +5,6 @@ fine_tuning: 0.6
 distillation: 2
 generator:
   tokens: 2700
-  views: 4000
   architecture:
     scales: [0.5, 1]
 student:

@@ -106,12 +106,15 @@ def toy_copy(toy, tmp_path):
 
 @pytest.fixture(scope="session")
 def street(common):
-    """The bundled model, exported as on first use."""
-    from spino_ros.runtime.first_use import ensure_exported
+    """The bundled model with all of its graphs, where first use will find it."""
+    from spino_ros.runtime.first_use import exported
     from spino_ros.runtime.model import Model
 
     with FileLock(common / "street.lock"):
-        return ensure_exported(Model.open("street"))
+        if not exported(Model.open("street")):
+            done = spino("export", "street")
+            assert done.returncode == 0, done.stderr
+        return exported(Model.open("street"))
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,7 @@ from kit import BALL, BOX, CONE, GRASS, LABELS, SKY, only, scene, write_dataset
 
 @pytest.fixture
 def brief(toy, world, monkeypatch):
-    monkeypatch.setattr(training, "export", lambda folder: None)
+    monkeypatch.setattr(training, "export", lambda *_, **__: None)
     monkeypatch.setattr(training, "_write_seen", lambda *_: None)
     recipe = Recipe.load(world / "recipe.yaml", pretrained=str(toy))
     return replace(recipe, student=replace(recipe.student, steps=60, views=60))
