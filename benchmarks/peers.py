@@ -47,7 +47,9 @@ def segformer_b0(classes: int) -> Peer:
 
 def rf_detr_seg_nano(classes: int) -> Peer:
     shape = {"hidden_size": 384, "num_attention_heads": 6, "out_indices": [3, 6, 9, 12]}
-    backbone = transformers.RfDetrDinov2Config(image_size=312, patch_size=12, num_windows=1, **shape)
+    backbone = transformers.RfDetrDinov2Config(
+        image_size=312, patch_size=12, num_windows=1, **shape
+    )
     config = transformers.RfDetrConfig(
         backbone_config=backbone, decoder_layers=4, num_queries=100, num_labels=classes
     )

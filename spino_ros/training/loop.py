@@ -123,4 +123,4 @@ def _inputs(backbone: Backbone, batch: View) -> list[Tensor]:
         features = batch["features"].permute(0, 3, 1, 2).to(backbone.dtype)
     else:
         features = backbone.compiled_forward(image)
-    return [image, features, *([batch["seeds"]] if "seeds" in batch else [])]
+    return [image, features, *(batch[name] for name in ("seeds", "cells") if name in batch)]

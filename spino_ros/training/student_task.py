@@ -65,10 +65,8 @@ def student_task(student: Student, plan: Plan, pseudo: Dataset, camera: Size) ->
     def loss(found: Any, batch: View) -> Tensor:
         total = method.student_loss(found, batch)
         if recipe.distillation and stage.architecture.has_mask_head:
-            level = found.maps.pyramid[-2]
-            total += recipe.distillation * distillation_loss(
-                level, student.backbone, batch["pixels"]
-            )
+            missed = distillation_loss(found.level, student.backbone, batch["pixels"])
+            total += recipe.distillation * missed
         return total
 
     return TrainingTask("student", student.adapter, stage, draw, loss)

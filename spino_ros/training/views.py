@@ -40,7 +40,8 @@ class SampleTransform:
         if not self.backbone:
             return view
         features = self.backbone.compiled_forward(self.backbone.normalize(view["pixels"][None]))
-        return view | {"features": features[0].permute(1, 2, 0).half()}
+        halved = features.half() if features.dtype == torch.float32 else features
+        return view | {"features": halved[0].permute(1, 2, 0)}
 
 
 class ViewStream:

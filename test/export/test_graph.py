@@ -71,12 +71,23 @@ def test_the_graph_keeps_to_what_tensorrt_10_3_reads_rightly(street, precision):
     assert {"label", "instance"} <= in_fusion
 
 
-def test_the_fp16_graph_answers_the_probe(street):
-    size = street.card.input_size((375, 1242))
-    assert not Probe(street).fault(onnxruntime.Backend(street, "cpu").compile(size, "fp16"), size)
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_smaller_graph_answers_the_probe_on_onnx_runtime(street, precision):
+    size, backend = street.card.input_size((375, 1242)), onnxruntime.Backend(street, "cpu")
+    assert not Probe(street).fault(backend.compile(size, precision), size)
 
 
-@pytest.mark.parametrize(("precision", "frame"), [("fp16", (375, 1242)), ("fp32", (640, 480))])
+def test_the_int8_graph_is_symmetric_and_has_float_biases(street):
+    graph = onnx.load(street.graph("int8")).graph
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    zeros = [constants[node.input[2]] for node in graph.node if "uantizeLinear" in node.op_type]
+    assert len(zeros) > 12 * 6 and all(z.dtype == "int8" and not z.any() for z in zeros)
+    assert street.graph("int8").stat().st_size < street.graph("fp32").stat().st_size / 3
+
+
+@pytest.mark.parametrize(
+    ("precision", "frame"), [("fp16", (375, 1242)), ("fp32", (640, 480)), ("int8", (480, 640))]
+)
 def test_the_rtx_builder_makes_an_engine(rtx, street, precision, frame):
     graph = street.graph(precision)
     assert len(build_engine(rtx, graph, street.card.input_size(frame))) > graph.stat().st_size / 2

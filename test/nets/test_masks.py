@@ -92,3 +92,15 @@ def test_a_crowd_gets_no_seeds():
     view = view_of(Panoptic(np.repeat([[1, 1, 2, 2]], 4, 0).astype(np.int32), table, (4, 4)))
     assert not with_seeds(view, np.random.default_rng(0))["owners"].any()
     assert view["known"][0].tolist() == [False, False, True, True]
+
+
+def test_sampled_cells_favour_small_things_and_still_measure_every_area():
+    ids = np.ones((80, 120), np.int32)
+    ids[10:70, 10:60], ids[40:43, 100:102] = 2, 3
+    truth = Panoptic(ids, (Segment(0), Segment(1, 1), Segment(1, 2)), ids.shape)
+    view = {name: torch.from_numpy(values) for name, values in mask_targets(truth).items()}
+    drawn = [with_seeds(view, np.random.default_rng(seed)) for seed in range(10)]
+    under = [ids[tuple(one["cells"].numpy().T)] for one in drawn]
+    areas = [np.bincount(u, one["cell_weights"], 4) for u, one in zip(under, drawn, strict=True)]
+    assert np.mean(areas, 0) == pytest.approx(np.bincount(ids.ravel()), rel=0.05)
+    assert len(under[0]) < ids.size / 6 and np.mean([np.sum(u == 3) for u in under]) > 5

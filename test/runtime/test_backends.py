@@ -18,6 +18,7 @@ from spino_ros.data.footage import street_frames
 from spino_ros.runtime import cache, first_use
 from spino_ros.runtime.backends import onnxruntime, openvino
 from spino_ros.runtime.model import Model
+from spino_ros.system import hardware
 from spino_ros.system.hardware import BF16_VARIABLE, gpu_name
 
 from kit import ROOT, same_segments, save, scene
@@ -49,9 +50,8 @@ def test_each_backend_agrees_with_fp32_torch(
     street, real_frames, reference, backend, precision, monkeypatch
 ):
     monkeypatch.setenv(BF16_VARIABLE, str(int(precision == "bf16")))
-    segmenter = Segmenter(street, backend)
+    segmenter = Segmenter(street, backend, precision)
     found = list(map(segmenter, real_frames))
-    assert segmenter.precision == precision
     pairs = [*zip(found, reference, strict=True)]
     assert np.mean([np.mean(a.semantic() == b.semantic()) for a, b in pairs]) >= 0.99
     # Rounding can swap two masks of one thing that have about the same score.
@@ -60,15 +60,36 @@ def test_each_backend_agrees_with_fp32_torch(
     assert min(a.embedding @ b.embedding for a, b in pairs) > 0.999
 
 
-def test_int8_is_close_on_ordinary_frames(street, footage, reference):
-    found = list(map(Segmenter(street, "openvino", "int8"), footage))
+@pytest.mark.parametrize(("flags", "bf16"), [("avx512_vnni", "1"), ("avx2", "0")])
+def test_int8_is_the_default_and_stays_close(street, footage, reference, flags, bf16, monkeypatch):
+    monkeypatch.setenv(BF16_VARIABLE, bf16)
+    monkeypatch.setattr(hardware, "cpu_info", lambda: f"flags : {flags}\n")
+    segmenter, exact = Segmenter(street, "openvino"), Segmenter(street, "openvino", "fp32")
+    found = list(map(segmenter, footage))
+    assert (segmenter.precision, segmenter.session.fallbacks) == ("int8", [])
     assert 0.95 < np.mean(list(map(same_segments, found, reference))) < 1
+    for unusual in (footage[0][90:150, 30:170], footage[1] // 8, ~footage[2]):
+        assert segmenter(unusual).embedding @ exact(unusual).embedding > 0.99
 
 
-def test_int8_holds_on_a_frame_unlike_its_sample(street, footage):
-    crop = footage[0][90:150, 30:137]
-    rough, exact = (Segmenter(street, "openvino", name)(crop) for name in ("int8", "fp32"))
-    assert rough.embedding @ exact.embedding > 0.98
+def test_without_vnni_the_integer_layers_become_convolutions(street):
+    def count(kind):
+        return sum(node.get_type_name() == kind for node in graph.get_ops())
+
+    graph = openvino.Backend(street, "cpu")._read("int8")
+    before = count("Convolution")
+    openvino._linear_as_convolutions(graph)
+    assert count("Convolution") - before >= 12 * 6
+
+
+@pytest.mark.parametrize("bf16", ["0", "1"])
+def test_a_model_without_calibration_runs_in_floats_and_says_how_to_get_int8(bf16, monkeypatch):
+    monkeypatch.setenv(BF16_VARIABLE, bf16)
+    segmenter = Segmenter.load(stored := ROOT / "test/stored/format-1/model", "openvino")
+    segmenter(RGB)
+    assert segmenter.precision == {"0": "fp32", "1": "bf16"}[bf16]
+    with pytest.raises(SpinoError, match="--calibrate"):
+        Segmenter.load(stored, "openvino", "int8")
 
 
 def test_the_backbone_answers_as_plain_dinov2_does(street):

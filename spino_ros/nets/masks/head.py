@@ -26,7 +26,11 @@ class Maps(NamedTuple):
     draft_embedding: Tensor
     """(b, EMBEDDING, h / 4, w / 4)."""
     embedding: Tensor
-    """(b, EMBEDDING, h, w), of unit length at each cell."""
+    """(b, EMBEDDING, h, w). Masks take it at unit length."""
+
+    def embedding_at(self, cells: Tensor) -> Tensor:
+        """(b, m, EMBEDDING), of unit length."""
+        return unit(_under(cells, self.embedding, 1), 2)
 
 
 class Proposals(NamedTuple):
@@ -70,11 +74,15 @@ class Proposals(NamedTuple):
         likeness = (self.kernel @ embedding.flatten(2)).unflatten(2, embedding.shape[2:])
         return likeness + (self.bias[..., None] - down)[..., None] - across[:, :, None]
 
+    def at(self, cells: Tensor, embedding: Tensor) -> Tensor:
+        """(b, n, m): each mask's logit at some cells (b, m, 2), whose embedding is (b, m, c)."""
+        down, across = (self._fall_off(axis, cells[:, None, :, axis], 1) for axis in (0, 1))
+        return self.kernel @ embedding.transpose(1, 2) + self.bias[..., None] - down - across
+
     def at_seeds(self, embedding: Tensor) -> Tensor:
         """(b, n, n): each mask's logit at each seed."""
-        own = _under(self.seeds * SEED_STRIDE, embedding, 1)
-        down, across = (self._fall_off(a, self.seeds[:, None, :, a], SEED_STRIDE) for a in (0, 1))
-        return self.kernel @ own.transpose(1, 2) + self.bias[..., None] - down - across
+        cells = self.seeds * SEED_STRIDE
+        return self.at(cells + (SEED_STRIDE - 1) / 2, _under(cells, embedding, 1))
 
     def _fall_off(self, axis: int, places: Tensor, stride: int) -> Tensor:
         return STEEPNESS * ((self.from_centre(axis, places, stride).square() + 1).sqrt() - 1)
@@ -116,8 +124,9 @@ class MaskHead(nn.Module):
     def look(self, pyramid: Sequence[Tensor]) -> Maps:
         """The work that all seeds share."""
         for_drafts, coarse = self.embed_coarse(pyramid[2]).chunk(2, 1)
+        coarse = coarse.contiguous(memory_format=torch.channels_last)  # or each step copies `fine`
         fine = F.interpolate(coarse, None, COARSE_STRIDE, "bilinear") + self.embed_fine(pyramid[0])
-        return Maps(pyramid, self.centreness(pyramid[1]), _unit(for_drafts), _unit(fine))
+        return Maps(pyramid, self.centreness(pyramid[1]), unit(for_drafts), fine)
 
     def forward(self, maps: Maps, seeds: Tensor) -> tuple[Proposals, Tensor, Proposals]:
         """The drafts, their coarse masks, and the final proposals."""
@@ -130,20 +139,20 @@ class MaskHead(nn.Module):
         held, moments = _pool(drafts, coarse.detach().sigmoid(), maps.pyramid[2])
         news = self.read_draft(torch.cat([held, held * under[1], moments], 2).to(state.dtype))
         outputs = outputs + self.refine(state + news)
-        own = _under(seeds * SEED_STRIDE, maps.embedding, 1)
+        own = maps.embedding_at(seeds * SEED_STRIDE)
         return drafts, coarse, Proposals.read(seeds, outputs, own)
 
 
-def _unit(embedding: Tensor) -> Tensor:
+def unit(embedding: Tensor, axis: int = 1) -> Tensor:
     embedding = embedding.float()
-    return embedding * (embedding.square().sum(1, keepdim=True) + 1e-3).rsqrt()
+    return embedding * (embedding.square().sum(axis, keepdim=True) + 1e-3).rsqrt()
 
 
 def _under(seeds: Tensor, level: Tensor, stride: int) -> Tensor:
     """(b, n, channels): a map's values at the seeds. Its `stride` counts in the seeds'."""
     rows, columns = seeds.div(stride, rounding_mode="trunc").unbind(2)
     where = (rows * level.shape[3] + columns)[..., None].expand(-1, -1, level.shape[1])
-    return level.flatten(2).transpose(1, 2).gather(1, where)
+    return level.permute(0, 2, 3, 1).flatten(1, 2).gather(1, where)
 
 
 def _pool(drafts: Proposals, masks: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from spino_ros.core.card import ModelCard
 from spino_ros.nets.adapter import Adapter
-from spino_ros.nets.masks.head import COARSE_STRIDE, Maps, MaskHead, Proposals
+from spino_ros.nets.masks.head import COARSE_STRIDE, Maps, MaskHead, Proposals, unit
 from spino_ros.nets.masks.selection import Selection
 from spino_ros.nets.student import Student
 
@@ -20,10 +20,14 @@ class Predictions(NamedTuple):
     """What training compares with the labels."""
 
     logits: Tensor
-    maps: Maps
+    centreness: Tensor
+    level: Tensor
+    """The pyramid's map with two cells for a token's side."""
     drafts: Proposals
     draft_masks: Tensor
     proposals: Proposals
+    masks: Tensor
+    """(b, n, m): their logits at the cells that were asked for."""
 
 
 class MaskAdapter(Adapter):
@@ -34,13 +38,20 @@ class MaskAdapter(Adapter):
         self.mask_head = MaskHead(card.architecture.widths)
 
     def forward(  # type: ignore[override]
-        self, image: Tensor, features: Tensor, seeds: Tensor | None = None
+        self,
+        image: Tensor,
+        features: Tensor,
+        seeds: Tensor | None = None,
+        cells: Tensor | None = None,
     ) -> Tensor | Predictions:
-        """Without `seeds`, the class logits alone."""
-        if seeds is None:
+        """Without `seeds` and `cells`, the class logits alone."""
+        if seeds is None or cells is None:
             return self._classes(self.pyramid(image, features))
         logits, maps = self.look(image, features)
-        return Predictions(logits, maps, *self.mask_head(maps, seeds))
+        drafts, draft_masks, proposals = self.mask_head(maps, seeds)
+        masks = proposals.at(cells, maps.embedding_at(cells))
+        shared = logits, maps.centreness, maps.pyramid[-2]
+        return Predictions(*shared, drafts, draft_masks, proposals, masks)
 
     def look(self, image: Tensor, features: Tensor) -> tuple[Tensor, Maps]:
         pyramid = self.pyramid(image, features)
@@ -84,4 +95,4 @@ class MaskStudent(Student):
         """Parts what is `wanted` into things: maps of each cell's best mask, and of its logit."""
         seeds, heights = selection.seeds(maps.centreness, wanted)
         *_, proposals = self.adapter.mask_head(maps, seeds)
-        return selection.claims(proposals, heights, maps.embedding, wanted)
+        return selection.claims(proposals, heights, unit(maps.embedding), wanted)

@@ -1,5 +1,7 @@
 """How the mask head learns: a seed's target is the thing under it, so nothing is matched."""
 
+import math
+
 import cv2
 import numpy as np
 import torch
@@ -17,6 +19,7 @@ from spino_ros.training.views import View
 
 SEEDS = 16  # in a view
 SIZE_BIAS = 0.2  # at 0 each thing gets as many seeds, and at 1 each cell
+SAMPLED = 0.15  # of the cells, at which the masks are compared with the labels
 SHAPE_WEIGHT, DRAFT_WEIGHT = 0.5, 0.5
 
 
@@ -32,7 +35,7 @@ def mask_targets(truth: Panoptic) -> dict[str, np.ndarray]:
 
 
 def with_seeds(view: View, rng: Generator) -> View:
-    """Adds `seeds`, mostly deep inside things; their `owners`; and the owners' ellipses."""
+    """Adds `seeds`, mostly deep inside things; their `owners`; the owners' ellipses; and `cells`."""
     things = view["things"].numpy()
     places = np.nonzero(things) if things.any() else (np.zeros(1, int),) * 2
     ids, cells = things[places], np.stack(places, 1)
@@ -51,35 +54,55 @@ def with_seeds(view: View, rng: Generator) -> View:
         "offset": (centre - SEED_STRIDE * seeds - (SEED_STRIDE - 1) / 2).astype(np.float32),
         "radius": (2 * np.sqrt(square - centre**2 + 0.25)).astype(np.float32),
     }
+    arrays["cells"], arrays["cell_weights"] = _sampled(things.shape, centre, arrays["radius"], rng)
     return view | {name: torch.from_numpy(values) for name, values in arrays.items()}
+
+
+def _sampled(
+    shape: tuple[int, ...], centres: np.ndarray, radii: np.ndarray, rng: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cells (m, 2), of which each thing gets about as many; and how many each one stands for."""
+    count, density = math.ceil(SAMPLED * math.prod(shape)), np.zeros(shape)
+    for start, stop in zip(centres - 1.3 * radii - 2, centres + 1.3 * radii + 3, strict=True):
+        box = density[tuple(map(slice, start.clip(0).astype(int), stop.astype(int)))]
+        box += 1 / box.size
+    density = (density.ravel() / len(centres) + 0.5 / density.size).clip(max=1 / count)
+    ends, step = density.cumsum(), density.sum() / count
+    chosen = ends.searchsorted((np.arange(count) + rng.random(count)) * step).clip(
+        max=len(ends) - 1
+    )
+    return np.stack(np.unravel_index(chosen, shape), 1), (step / density[chosen]).astype(np.float32)
 
 
 def mask_loss(found: Predictions, targets: Targets) -> Tensor:
     """Only things and their surroundings count, so other objects are not unlearned."""
-    owners, known = targets["owners"], targets["known"][:, None].float()
-    truth = (targets["things"][:, None] == owners[..., None, None]).float()
-    fine, iou = _overlap_loss(found.proposals.masks(found.maps.embedding), truth, known)
+    owners, things, known = targets["owners"], targets["things"], targets["known"].float()
+    where = targets["cells"][..., 0] * things.shape[2] + targets["cells"][..., 1]
+    truth = things.flatten(1).gather(1, where)[:, None] == owners[..., None]
+    weights = known.flatten(1).gather(1, where) * targets["cell_weights"]
+    fine, iou = _overlap_loss(found.masks, truth.float(), weights[:, None])
+    whole = (things[:, None] == owners[..., None, None]).float(), known[:, None]
     coarse, _ = _overlap_loss(
-        found.draft_masks, *(F.avg_pool2d(values, COARSE_STRIDE) for values in (truth, known))
+        found.draft_masks.flatten(2), *(F.avg_pool2d(v, COARSE_STRIDE).flatten(2) for v in whole)
     )
     quality = F.binary_cross_entropy_with_logits(found.proposals.quality, iou, reduction="none")
     final = fine + quality + SHAPE_WEIGHT * _shape_loss(found.proposals, targets)
     draft = coarse + SHAPE_WEIGHT * _shape_loss(found.drafts, targets)
     seeded = (owners > 0).float()
     masks = ((final + DRAFT_WEIGHT * draft) * seeded).sum() / seeded.sum().clamp(min=SEEDS)
-    return masks + _centreness_loss(found.maps.centreness.float(), targets)
+    return masks + _centreness_loss(found.centreness.float(), targets)
 
 
-def _overlap_loss(logits: Tensor, truth: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+def _overlap_loss(logits: Tensor, truth: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Dice, and cross-entropy for each cell of the mask; and the IoU that each mask has."""
-    found, area = logits.sigmoid() * known, truth.sum((2, 3))
-    misses = F.binary_cross_entropy_with_logits(logits, truth, known, reduction="none").sum((2, 3))
-    total = found.sum((2, 3)) + area
-    dice = 1 - (2 * (found * truth).sum((2, 3)) + 0.1) / (total + 0.1)
+    found, area = logits.sigmoid() * weights, (truth * weights).sum(2)
+    misses = F.binary_cross_entropy_with_logits(logits, truth, weights, reduction="none").sum(2)
+    total = found.sum(2) + area
+    dice = 1 - (2 * (found * truth).sum(2) + 0.1) / (total + 0.1)
     with torch.no_grad():
-        hard = (found > 0.5).float()
-        shared = (hard * truth).sum((2, 3))
-        iou = shared / (hard.sum((2, 3)) + area - shared).clamp(min=1)
+        hard = (logits > 0) * weights
+        shared = (hard * truth).sum(2)
+        iou = shared / (hard.sum(2) + area - shared).clamp(min=1)
     return 2 * dice + misses / (total.detach() + 8), iou
 
 
