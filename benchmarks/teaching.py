@@ -38,7 +38,7 @@ from spino_ros.system.process import reuse_memory
 from spino_ros.teaching.episodes import episode_views, episodes
 from spino_ros.teaching.summary import build_negative_bank, summarise
 from spino_ros.teaching.view_features import ViewFeatures, view_features
-from spino_ros.training.loop import run_task
+from spino_ros.training.optimization.loop import run_task
 from spino_ros.training.train import decoder_task
 
 FOLDS, SEEDS, POOL_FRAMES, VIEWS = 3, 3, 40, 3

@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from spino_ros.nets.device import best_device
 from spino_ros.system import hardware
-from spino_ros.training.loop import get_fabric
+from spino_ros.training.optimization.loop import get_fabric
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 MAY_MIX = {"copy_", "_has_compatible_shallow_copy_type", "__set__", "is_set_to"}

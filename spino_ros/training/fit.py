@@ -7,8 +7,8 @@ import torch
 from spino_ros.nets.weights import load_network, new_network
 from spino_ros.runtime.model import Model, work_folder
 from spino_ros.system.files import claim_output
-from spino_ros.training.loop import optimize
 from spino_ros.training.methods import method_of
+from spino_ros.training.optimization.loop import optimize
 from spino_ros.training.plan import Plan
 from spino_ros.training.validation.choice import Choice
 from spino_ros.training.validation.cross_validation import cross_validate

@@ -16,12 +16,12 @@ from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sampling import even_indices
 from spino_ros.nets.student import Student
 from spino_ros.system.distributed import RANK
-from spino_ros.training.batches import TrainingTask, batch_slots
 from spino_ros.training.methods import method_of
 from spino_ros.training.methods.distillation import distillation_loss
 from spino_ros.training.methods.masks import with_seeds
+from spino_ros.training.optimization.batches import TrainingTask, batch_slots
+from spino_ros.training.optimization.views import View, ViewStream, window_of
 from spino_ros.training.plan import Plan
-from spino_ros.training.views import View, ViewStream, window_of
 
 KEPT_VIEWS = 600  # in memory at a time
 SIZES_READ = 25  # frames, of which the commonest size is the camera's

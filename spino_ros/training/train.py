@@ -26,12 +26,12 @@ from spino_ros.system.progress import progress
 from spino_ros.teaching.episodes import episode_loss, episode_views, episodes
 from spino_ros.teaching.summary import build_negative_bank
 from spino_ros.teaching.view_features import view_features
-from spino_ros.training.batches import TrainingTask
-from spino_ros.training.loop import optimize
+from spino_ros.training.optimization.batches import TrainingTask
+from spino_ros.training.optimization.loop import optimize
+from spino_ros.training.optimization.views import View
 from spino_ros.training.plan import Plan
 from spino_ros.training.pretrained import start_from
 from spino_ros.training.student_task import camera_size, student_task
-from spino_ros.training.views import View
 
 BANK_FRAMES, BANK_VIEWS = 20, 3  # of the labels and of the recording each; and of a frame
 

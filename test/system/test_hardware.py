@@ -30,10 +30,10 @@ from spino_ros.runtime.model import Model
 from spino_ros.runtime.segment import segment
 from spino_ros.system import hardware
 from spino_ros.teaching.teach import teach
-from spino_ros.training.batches import batches
 from spino_ros.training.fit import fit_generator
 from spino_ros.training.learn import learn
 from spino_ros.training.methods import default, losses
+from spino_ros.training.optimization.batches import batches
 from spino_ros.training.plan import Plan
 
 from fake_cuda import fake_cuda, fresh_choice

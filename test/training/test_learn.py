@@ -18,13 +18,13 @@ from spino_ros.evaluation.evaluate import evaluate
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.model import Model
 from spino_ros.runtime.segment import segment
-from spino_ros.training import loop
 from spino_ros.training.fit import fit_generator
 from spino_ros.training.learn import learn
+from spino_ros.training.optimization import loop
+from spino_ros.training.optimization.views import window_of
 from spino_ros.training.plan import Plan
 from spino_ros.training.student_task import camera_size
 from spino_ros.training.train import train
-from spino_ros.training.views import window_of
 
 from kit import LABELS, command, save, scene, spino, write_dataset
 

@@ -7,7 +7,7 @@ import torch
 from spino_ros.core.labels import VOID
 from spino_ros.nets.adapter import Convolution, convolutions
 from spino_ros.training.methods.losses import overlap_loss
-from spino_ros.training.muon import Muon
+from spino_ros.training.optimization.muon import Muon
 
 
 @pytest.mark.parametrize("shape", [(8, 30), (30, 8)])

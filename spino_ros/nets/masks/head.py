@@ -124,7 +124,6 @@ class MaskHead(nn.Module):
     def look(self, pyramid: Sequence[Tensor]) -> Maps:
         """The work that all seeds share."""
         for_drafts, coarse = self.embed_coarse(pyramid[2]).chunk(2, 1)
-        coarse = coarse.contiguous(memory_format=torch.channels_last)  # or each step copies `fine`
         fine = F.interpolate(coarse, None, COARSE_STRIDE, "bilinear") + self.embed_fine(pyramid[0])
         return Maps(pyramid, self.centreness(pyramid[1]), unit(for_drafts), fine)
 

@@ -18,12 +18,12 @@ from spino_ros.nets.masks.student import Predictions
 from spino_ros.nets.network import Network
 from spino_ros.recipe import Schedule
 from spino_ros.system.distributed import RANK, RANKS
-from spino_ros.training.batches import TrainingTask
 from spino_ros.training.methods.losses import Targets, centre_loss, class_loss, generator_loss
 from spino_ros.training.methods.masks import mask_loss, mask_targets
 from spino_ros.training.methods.targets import boundary_targets, centre_targets, targets_at_stride
+from spino_ros.training.optimization.batches import TrainingTask
+from spino_ros.training.optimization.views import SampleTransform, View, ViewStream
 from spino_ros.training.plan import Plan
-from spino_ros.training.views import SampleTransform, View, ViewStream
 
 FOLDS, FOLD_SHARE = 3, 0.25  # of cross-validation; and a fold's share of the steps and views
 TRIAL_SHARE = 0.05  # of the student's steps, for the mask head of a fold

@@ -15,7 +15,7 @@ from spino_ros.nets.masks.head import COARSE_STRIDE, SEED_STRIDE, Proposals
 from spino_ros.nets.masks.student import Predictions
 from spino_ros.training.methods.losses import Targets
 from spino_ros.training.methods.targets import known_cells, single_things
-from spino_ros.training.views import View
+from spino_ros.training.optimization.views import View
 
 SEEDS = 16  # in a view
 SIZE_BIAS = 0.2  # at 0 each thing gets as many seeds, and at 1 each cell
@@ -35,7 +35,7 @@ def mask_targets(truth: Panoptic) -> dict[str, np.ndarray]:
 
 
 def with_seeds(view: View, rng: Generator) -> View:
-    """Adds `seeds`, mostly deep inside things; their `owners`; the owners' ellipses; and `cells`."""
+    """Adds `seeds`, mostly deep inside things; their `owners`, with ellipses; and `cells`."""
     things = view["things"].numpy()
     places = np.nonzero(things) if things.any() else (np.zeros(1, int),) * 2
     ids, cells = things[places], np.stack(places, 1)
@@ -66,7 +66,8 @@ def _sampled(
     for start, stop in zip(centres - 1.3 * radii - 2, centres + 1.3 * radii + 3, strict=True):
         box = density[tuple(map(slice, start.clip(0).astype(int), stop.astype(int)))]
         box += 1 / box.size
-    density = (density.ravel() / len(centres) + 0.5 / density.size).clip(max=1 / count)
+    density = density.ravel() / len(centres) + 0.5 / density.size
+    density = density.clip(max=density.sum() / count)  # a cell need not be drawn twice
     ends, step = density.cumsum(), density.sum() / count
     chosen = ends.searchsorted((np.arange(count) + rng.random(count)) * step).clip(
         max=len(ends) - 1

@@ -20,7 +20,6 @@ from spino_ros.nets.fusion import split_heads
 from spino_ros.nets.network import Network
 from spino_ros.nets.paper.generator import UPSAMPLING
 from spino_ros.system.distributed import RANK
-from spino_ros.training.batches import TrainingTask
 from spino_ros.training.methods.losses import Targets, semantic_loss
 from spino_ros.training.methods.targets import (
     boundary_targets,
@@ -28,8 +27,9 @@ from spino_ros.training.methods.targets import (
     resized,
     semantic_targets,
 )
+from spino_ros.training.optimization.batches import TrainingTask
+from spino_ros.training.optimization.views import SampleTransform, View, ViewStream
 from spino_ros.training.plan import Plan
-from spino_ros.training.views import SampleTransform, View, ViewStream
 
 JITTER = 0.2
 SEMANTIC_CROP, BOUNDARY_CROP = 0.2, 0.4  # the least share of the frame's area

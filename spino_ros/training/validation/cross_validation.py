@@ -16,9 +16,9 @@ from spino_ros.nets.device import placement
 from spino_ros.nets.weights import new_network
 from spino_ros.system.distributed import RANKS, on_first_rank
 from spino_ros.system.files import claim_output, write_file
-from spino_ros.training.loop import get_fabric, optimize
 from spino_ros.training.methods import method_of
 from spino_ros.training.methods.default import FOLD_SHARE, generator_task, window_views
+from spino_ros.training.optimization.loop import get_fabric, optimize
 from spino_ros.training.plan import Plan
 from spino_ros.training.validation.choice import Choice, choose
 from spino_ros.training.validation.held_out import HeldOut

@@ -15,15 +15,15 @@ from spino_ros.nets.masks.student import CLAIM, MaskStudent
 from spino_ros.nets.weights import load_network, new_network
 from spino_ros.runtime.model import Model
 from spino_ros.system.distributed import RANK, RANKS, on_first_rank
-from spino_ros.training.batches import TrainingTask
-from spino_ros.training.loop import optimize
 from spino_ros.training.methods.default import TRIAL_SHARE, student_loss, student_transform
 from spino_ros.training.methods.masks import with_seeds
+from spino_ros.training.optimization.batches import TrainingTask
+from spino_ros.training.optimization.loop import optimize
+from spino_ros.training.optimization.views import View, ViewStream
 from spino_ros.training.plan import Plan
 from spino_ros.training.pretrained import start_from
 from spino_ros.training.student_task import camera_size
 from spino_ros.training.validation.held_out import HeldOut
-from spino_ros.training.views import View, ViewStream
 
 
 def try_mask_head(plan: Plan, folds: list[list[int]], held_out: HeldOut, output: Path) -> None:

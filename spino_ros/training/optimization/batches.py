@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 from spino_ros.nets.device import best_device
 from spino_ros.recipe import Schedule
 from spino_ros.system.distributed import LOCAL_RANKS, RANKS, own_share
-from spino_ros.training.views import View
+from spino_ros.training.optimization.views import View
 
 MAX_WORKERS = 16
 

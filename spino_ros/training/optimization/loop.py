@@ -24,9 +24,9 @@ from spino_ros.runtime.model import CARD, Model
 from spino_ros.system.distributed import LOCAL_RANKS, RANKS, TIMEOUT, on_first_rank
 from spino_ros.system.files import atomic
 from spino_ros.system.progress import progress
-from spino_ros.training.batches import TrainingTask, batches
-from spino_ros.training.muon import Muon, hidden_weights
-from spino_ros.training.views import View
+from spino_ros.training.optimization.batches import TrainingTask, batches
+from spino_ros.training.optimization.muon import Muon, hidden_weights
+from spino_ros.training.optimization.views import View
 
 log = logging.getLogger(__name__)
 
