@@ -26,12 +26,13 @@ from spino_ros.training.validation.choice import MARGIN, Choice
 
 log = logging.getLogger(__name__)
 
-GENERATOR_SHARE, TRIAL_SHARE, FINAL_SHARE = 0.25, 0.2, 0.08  # of the recipe's steps and views
+GENERATOR_SHARE, TRIAL_SHARE, FINAL_SHARE = 0.25, 0.25, 0.1  # of the recipe's steps and views
 HELD_OUT = 3  # one of this many new labels
 
 
 class FurtherRound:
-    FRAME_SHARE = 1 / 3
+    FRAME_STEP = 3
+    """One of this many frames is pseudo-labelled."""
 
     def __init__(self, earlier: Model, plan: Plan, work: Path) -> None:
         if earlier.card.kind != "student" or not earlier.weights.is_file():

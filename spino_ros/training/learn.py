@@ -1,13 +1,12 @@
 """`spino learn`: from a few labels and a recording to a model."""
 
 import logging
-import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.data.sampling import even_indices, sample_evenly
+from spino_ros.data.sampling import sample_evenly
 from spino_ros.data.sources import Source, as_source
 from spino_ros.evaluation.report import REPORT, write_report
 from spino_ros.recipe import Recipe
@@ -41,9 +40,12 @@ def learn(
     if not (work / "pseudo").exists():
         require_empty(output)  # now, and not after an hour's work
     plan = Plan(labels, recipe)
-    further = FurtherRound(Model.open(start), plan, work) if start else None
-    frames = _frames_to_label(source, plan, further.FRAME_SHARE if further else 1)
-    timetable = Timetable(further.trial if further else plan, len(frames), not further)
+    frames = _frames_to_label(source, plan)
+    sized = plan.for_frames(len(frames))
+    if further := FurtherRound(Model.open(start), sized, work) if start else None:
+        frames = frames[:: further.FRAME_STEP]
+    log.info("Learning from %d labelled frames and %d others.", len(plan.truth), len(frames))
+    timetable = Timetable(further.trial if further else sized, len(frames), not further)
 
     timetable.announce(FIT)
     if further:
@@ -52,9 +54,9 @@ def learn(
         choice, held_out = cross_validate(plan, work / FOLDS)
         generator = fit_generator(plan, work / GENERATOR, choice)
     timetable.announce(SEGMENT)
-    pseudo = segment(generator.folder, source, work / "pseudo", only=frames)
+    pseudo = segment(generator.folder, source, work / "pseudo", only=set(frames))
     timetable.announce(TRAIN)
-    student = train(further.after_trial(pseudo) if further else plan, pseudo.folder, output)
+    student = train(further.after_trial(pseudo) if further else sized, pseudo.folder, output)
 
     report = partial(write_report, work / REPORT, plan.truth, held_out, pseudo, generator, student)
     log.info("%s", on_first_rank(report))
@@ -63,11 +65,9 @@ def learn(
     return student
 
 
-def _frames_to_label(source: Source, plan: Plan, share: float) -> set[str]:
+def _frames_to_label(source: Source, plan: Plan) -> list[str]:
     frames = progress(source, "Reading the frames", source.count())
     chosen = sample_evenly(frames, plan.recipe.frames, (sample.frame for sample in plan.truth))
     if not chosen:
         raise SpinoError("Every frame of the recording is labelled already: give more frames.")
-    chosen = [chosen[index] for index in even_indices(len(chosen), math.ceil(share * len(chosen)))]
-    log.info("Learning from %d labelled frames and %d others.", len(plan.truth), len(chosen))
-    return set(chosen)
+    return chosen

@@ -23,7 +23,7 @@ from spino_ros.training.optimization.batches import TrainingTask, batch_slots
 from spino_ros.training.optimization.views import View, ViewStream, window_of
 from spino_ros.training.plan import Plan
 
-KEPT_VIEWS = 600  # in memory at a time
+KEPT_VIEWS = 300  # in memory at a time
 SIZES_READ = 25  # frames, of which the commonest size is the camera's
 TRUE, PSEUDO, EXTRA = range(3)
 

@@ -132,3 +132,14 @@ def test_distillation_brings_the_adapter_nearer_to_the_finer_features(brief, wor
         return distillation_loss(level, student.backbone, pixels)
 
     assert missed(30) < 0.9 * missed(0)
+
+
+def test_a_short_recording_takes_fewer_steps_unless_they_are_set(world):
+    def steps(frames, **settings):
+        recipe = replace(Recipe(), student=replace(Recipe().student, **settings))
+        plan = Plan(world / "labels", recipe)
+        assert plan.student.recipe["steps"] == recipe.student.steps
+        return plan.for_frames(frames).student.recipe["steps"]
+
+    assert [steps(count) for count in (5, 100, 200, 900)] == [792, 1200, 2400, 2400]
+    assert steps(5, steps=3000) == 3000

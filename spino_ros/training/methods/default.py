@@ -40,7 +40,7 @@ STUDENT_VIEWS: dict[tuple[Size | None, float], float] = {
 STUDENT_ZOOMS = {(0.9, 1.35): 0.72, (1.35, 2): 0.14, (2, 5): 0.14}
 """Shares of the views, by multiple of the scale at which the frame just fills the view."""
 # Measured costs, in the time that the backbone takes for one token. SAM's is for a frame.
-GENERATOR_STEP_COST, STUDENT_STEP_COST, INFERENCE_COST, SAM_COST = 0.42, 0.8, 1.5, 15_000
+GENERATOR_STEP_COST, STUDENT_STEP_COST, INFERENCE_COST, SAM_COST = 0.42, 0.55, 1.5, 15_000
 
 
 def generator_tasks(network: Network, plan: Plan) -> list[TrainingTask]:
