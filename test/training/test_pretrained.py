@@ -95,7 +95,7 @@ def test_extra_labels_that_do_not_fit_are_refused(tmp_path, category, cause):
 
 def test_a_class_of_the_same_name_keeps_its_classifier(brief, world):
     start, card = pretrained_model(brief), Plan(world / "labels", brief).student
-    labels = LabelSpace((CONE, LABELS[BALL], LABELS[SKY]))
+    labels = LabelSpace((replace(CONE, id=99), LABELS[BALL], LABELS[SKY]))
     student = new_network(replace(card, labels=labels, areas=()))
     start_from(student, start)
     ours = student.adapter.coarse_classes.weight
