@@ -96,7 +96,7 @@ class Recipe:
     extra_labels: str | None = None
     """A labelled set from elsewhere, whose classes are matched by name."""
     distillation: Annotated[float, Field(ge=0)] = 0
-    """The weight of predicting the backbone's features at four times the tokens. It needs a GPU."""
+    """The weight of predicting the backbone's features at four times the tokens."""
     mixed_batches: bool = True
     """Whether each of the student's batches has a frame with true labels."""
     window: Annotated[float, Field(gt=0, le=1)] = 1
