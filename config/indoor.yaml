@@ -1,13 +1,14 @@
 # How the bundled `indoor` is trained. models/indoor/README.md has the commands.
 extra_labels: indoor_data/extras
 unlabelled: void
-fine_tuning: 0.6
-distillation: 2
 generator:
-  tokens: 2700
+  tokens: 1300
+  steps: 400
+  views: 400
   architecture:
     scales: [0.5, 1]
 student:
-  batch: 12
-  steps: 4000
-  views: 200000
+  tokens: 300
+  batch: 6
+  steps: 1400
+  views: 3000
