@@ -18,6 +18,7 @@ from spino_ros.data.bags.bag import Bag, NoImages, is_bag_file
 from spino_ros.data.folders import contents
 from spino_ros.data.images import is_image, read_image
 from spino_ros.data.intensity import IntensityRange
+from spino_ros.data.streams.decoder import Picture, StreamDecoder
 from spino_ros.system.files import Names
 from spino_ros.system.progress import progress
 
@@ -79,7 +80,7 @@ class Source:
                 raise SpinoError(f"{part.path} has no frame that can be read. {fault}")
 
     def count(self) -> int:
-        """The number of frames, without decoding them."""
+        """The number of frames, bad ones included, without decoding them."""
         return sum(map(_count, self.parts))
 
     def checksums(self, only: Collection[str] | None = None) -> dict[str, int]:
@@ -144,13 +145,8 @@ def _count(part: Part) -> int:
 
 def _lazy_frames(part: Part) -> Iterator[_LazyFrame]:
     if isinstance(part, Bag):
-        numbers, start = Counter[Path](), None
-        for file, entry in part.entries(part.cameras):
-            start = entry.nanoseconds if start is None else start
-            stem = Path(file.name.removesuffix(".zstd")).stem
-            seconds = (entry.nanoseconds - start) / 1e9
-            yield _LazyFrame(f"{stem}-{numbers[file]:06d}", entry.picture, entry.topic, seconds)
-            numbers[file] += 1
+        for (name, topic, seconds), decode in _pictures(part):
+            yield _LazyFrame(name, decode, topic, seconds)
     elif is_image(part):
         yield _LazyFrame(part.stem, partial(read_image, part), part.parent, path=part)
     else:
@@ -158,3 +154,24 @@ def _lazy_frames(part: Part) -> Iterator[_LazyFrame]:
 
         for number, (decode, time) in enumerate(read_video(part)):
             yield _LazyFrame(f"{part.stem}-{number:06d}", decode, part, time)
+
+
+def _pictures(bag: Bag) -> Iterator[Picture]:
+    """Each is tagged with its name, its topic and its time."""
+    numbers, start = Counter[Path](), None
+    decoders = defaultdict[str, StreamDecoder](StreamDecoder)
+    for file, entry in bag.entries(bag.cameras):
+        start = entry.nanoseconds if start is None else start
+        stem = Path(file.name.removesuffix(".zstd")).stem
+        tag = f"{stem}-{numbers[file]:06d}", entry.topic, (entry.nanoseconds - start) / 1e9
+        numbers[file] += 1
+        try:
+            yield from decoders[entry.topic].feed(entry.message(), tag)
+        except SpinoError as error:
+            yield Picture(tag, partial(_fail, error))
+    for decoder in decoders.values():
+        yield from decoder.finish()
+
+
+def _fail(error: SpinoError, intensity: IntensityRange) -> np.ndarray:
+    raise error

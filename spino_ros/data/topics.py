@@ -6,7 +6,9 @@ from itertools import takewhile
 
 from spino_ros.core.errors import SpinoError
 
-COMPRESSED = "/compressed"
+COMPRESSED, COMPRESSED_DEPTH = "/compressed", "/compressedDepth"
+TRANSPORTS = COMPRESSED, "/ffmpeg", "/foxglove"
+"""What image_transport adds to a camera's topic, the best first."""
 COLOUR_STREAMS = "image_rect_color", "image_color", "image_raw", "image"
 STREAMS = *COLOUR_STREAMS, "image_rect", "image_rect_raw", "image_mono"
 """Names that one camera's pictures go by, the best first."""
@@ -18,7 +20,8 @@ SENSORS = ("color", "rgb", "rgb_raw")
 
 
 def uncompressed(topic: str) -> str:
-    return topic.removesuffix(COMPRESSED) or topic
+    base, _, transport = topic.rpartition("/")
+    return base if base and f"/{transport}" in TRANSPORTS else topic
 
 
 def sibling(topic: str, name: str) -> str:
@@ -45,7 +48,7 @@ def find_cameras(image_topics: Collection[str]) -> list[str]:
             rank = STREAMS.index(stream)
         else:
             camera, rank = uncompressed(topic), len(STREAMS)
-        cameras.setdefault(camera, []).append((rank, topic.endswith(COMPRESSED), topic))
+        cameras.setdefault(camera, []).append((rank, topic != uncompressed(topic), topic))
     return sorted(min(choices)[2] for choices in cameras.values())
 
 

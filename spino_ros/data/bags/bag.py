@@ -11,14 +11,8 @@ import zstandard
 
 from spino_ros.core.errors import SpinoError, first_line
 from spino_ros.data.bags import mcap_file, ros1_file, sqlite_file
-from spino_ros.data.bags.messages import (
-    COMPRESSED_IMAGE,
-    IMAGE,
-    ZSTD_MAGIC,
-    BagMessage,
-    MessageCounts,
-)
-from spino_ros.data.topics import COMPRESSED, find_cameras
+from spino_ros.data.bags.messages import IMAGE_KINDS, ZSTD_MAGIC, BagMessage, MessageCounts
+from spino_ros.data.topics import COMPRESSED_DEPTH, TRANSPORTS, find_cameras
 
 log = logging.getLogger(__name__)
 
@@ -57,10 +51,14 @@ class Bag:
     def find(self, topic: str) -> str | None:
         """The image topic that a user means, with or without its slash and its transport."""
         spelled = {name.strip("/"): name for name in self.image_topics()}
-        return spelled.get(topic.strip("/")) or spelled.get(topic.strip("/") + COMPRESSED)
+        names = (topic.strip("/") + ending for ending in ("", *TRANSPORTS, COMPRESSED_DEPTH))
+        found = [spelled[name] for name in names if name in spelled]
+        # A transport that cannot carry the camera's encoding is recorded with no messages.
+        filled = {topic for (topic, _), count in self.counts.items() if count}
+        return min(found, key=lambda name: name not in filled, default=None)
 
     def image_topics(self) -> list[str]:
-        return sorted({topic for topic, kind in self.counts if kind in (IMAGE, COMPRESSED_IMAGE)})
+        return sorted({topic for topic, kind in self.counts if kind in IMAGE_KINDS})
 
     def _choose(self, topics: Collection[str]) -> list[str]:
         images = self.image_topics()

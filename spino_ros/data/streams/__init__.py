@@ -1,0 +1,1 @@
+"""A camera topic's messages as pictures: single images, video and compressed depth."""
