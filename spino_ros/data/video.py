@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 TICK = Fraction(1, 1000)  # seconds
 
 
-def read_video(file: Path) -> Iterator[tuple[Callable[..., np.ndarray], float | None]]:
+def read_video(
+    file: Path, square_pixels: bool = True
+) -> Iterator[tuple[Callable[..., np.ndarray], float | None]]:
     """For each frame, a function that gives its RGB picture, and its time."""
     with _opened(file) as video:
         picture, stream = None, video.streams.video[0]
@@ -29,7 +31,10 @@ def read_video(file: Path) -> Iterator[tuple[Callable[..., np.ndarray], float | 
         try:
             for picture in video.decode(video=0):
                 transfer = stream.codec_context.color_trc
-                yield partial(_as_shown, picture, float(aspect), transfer), picture.time
+                yield (
+                    partial(_as_shown, picture, float(aspect) if square_pixels else 1, transfer),
+                    picture.time,
+                )
         except av.FFmpegError as error:
             if picture is None:
                 raise

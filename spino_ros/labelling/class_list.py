@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
@@ -17,10 +17,12 @@ Color = tuple[int, int, int]
 CLASS_LIST = "classes.csv"
 IGNORE = "ignore"
 KINDS = {"thing": True, "things": True, "stuff": False, "": None}
-HEADER = "name", "kind", "color"
+HEADER = "name", "kind", "color", "value"
 TITLES = {"class": "name", "label": "name", "type": "kind", "colour": "color"}
 NEEDS_MARK = re.compile(r"'*(?:[=+\-@#]|sep=)")
-"""What a spreadsheet or `_rows` would not take for text, without an apostrophe before it."""
+"""What a spreadsheet or `read_rows` would not take for text, without an apostrophe before it."""
+PLACEHOLDER = re.compile(r"class_(\d+|#[0-9a-f]{6})")
+"""The name of a class that the labels know only by a value: a number or a colour."""
 REMEDY = "give each row a name, then thing, stuff, ignore or the class that it is part of"
 
 
@@ -38,6 +40,10 @@ def specs_of(labels: LabelSpace) -> list[ClassSpec]:
     return [ClassSpec(c.name, c.is_thing, c.color) for c in labels.classes]
 
 
+def placeholder(value: str) -> str:
+    return f"class_{value}"
+
+
 def to_hex(color: Color) -> str:
     return f"#{bytes(color).hex()}"
 
@@ -49,12 +55,16 @@ def from_hex(text: str) -> Color | None:
     return red, green, blue
 
 
+def is_class_list(path: Path) -> bool:
+    """Other tools have tables of that name too."""
+    return b"kind" in path.read_bytes()[:64].replace(b"\0", b"").lower()
+
+
 def read_classes(path: Path) -> list[ClassSpec]:
     if not path.is_file():
         raise SpinoError(f"The class list {path} does not exist: correct the path.")
     specs: dict[str, ClassSpec] = {}
-    for row in _by_header(_rows(path)):
-        spec = _spec(path, *row)
+    for spec in (spec for row in _by_header(read_rows(path)) for spec in _specs(path, *row)):
         if specs.setdefault(name_key(spec.name), spec)[1:] != spec[1:]:
             raise SpinoError(f"{path} lists {spec.name!r} twice, differently: keep one row.")
     for spec in specs.values():
@@ -66,15 +76,22 @@ def read_classes(path: Path) -> list[ClassSpec]:
 
 
 def write_classes(path: Path, specs: Iterable[ClassSpec]) -> None:
-    table = csv.writer(text := StringIO(), lineterminator="\n")
-    table.writerow(HEADER)
+    """A placeholder's value has a column of its own, so that its name can be changed."""
+    rows = [HEADER]
     for name, is_thing, color, into in specs:
-        kind = into or ("thing" if is_thing else "stuff")
-        table.writerow([_marked(name), _marked(kind), to_hex(color) if color else ""])
+        kind, nameless = into or ("thing" if is_thing else "stuff"), PLACEHOLDER.fullmatch(name)
+        cells = to_hex(color) if color else "", nameless[1] if nameless else ""
+        rows.append((as_text(name), as_text(kind), *cells))
+    width = len(HEADER) - (not any(row[-1] for row in rows[1:]))
+    write_rows(path, (row[:width] for row in rows))
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    csv.writer(text := StringIO(), lineterminator="\n").writerows(rows)
     write_file(path, text.getvalue())
 
 
-def _marked(name: str) -> str:
+def as_text(name: str) -> str:
     return f"'{name}" if NEEDS_MARK.match(name) else name
 
 
@@ -88,7 +105,7 @@ def _is_comment(line: str) -> bool:
     return line.startswith("sep=") or (line.startswith("# ") and not has_kind)
 
 
-def _rows(path: Path) -> list[list[str]]:
+def read_rows(path: Path) -> list[list[str]]:
     lines = [line.strip(" ") for line in read_text(path).splitlines()]
     lines = [line for line in lines if line.strip() and not _is_comment(line)]
     separator = max(",;\t|:", key=lambda mark: sum(mark in line for line in lines))
@@ -114,10 +131,18 @@ def _by_header(rows: list[list[str]]) -> list[list[str]]:
     return rows
 
 
-def _spec(path: Path, name: str, kind: str = "", color: str = "", *more: str) -> ClassSpec:
-    if not name or any(more):
-        raise SpinoError(f"{path} has the row {', '.join([name, kind, color, *more])!r}: {REMEDY}.")
+def _specs(
+    path: Path, name: str, kind: str = "", color: str = "", value: str = "", *more: str
+) -> Iterator[ClassSpec]:
+    """A row's class, and the placeholder that it names."""
+    nameless = placeholder(value.lower())
+    if not name or any(more) or (value and not PLACEHOLDER.fullmatch(nameless)):
+        row = ", ".join([name, kind, color, value, *more]).rstrip(", ")
+        raise SpinoError(f"{path} has the row {row!r}: {REMEDY}.")
     if color and not from_hex(color):
         raise SpinoError(f"{path} gives {name!r} the colour {color!r}: write it as #rrggbb.")
     name, kind = _unmarked(name), name_key(_unmarked(kind))
-    return ClassSpec(name, KINDS.get(kind), from_hex(color), None if kind in KINDS else kind)
+    into = None if kind in KINDS else kind
+    yield ClassSpec(name, KINDS.get(kind), from_hex(color), into)
+    if value and name_key(name) != nameless:
+        yield ClassSpec(nameless, into=into or name_key(name))

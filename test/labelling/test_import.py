@@ -139,3 +139,51 @@ def test_no_input_is_rewritten_and_nobody_is_told_to_remove_one(tmp_path):
     for inputs in ([dataset], [tmp_path / "in", dataset / "panoptic.json"], [tmp_path / "in"]):
         assert "remove" not in refusal("import", *inputs, "--images", dataset, "-o", dataset)
     assert {file: file.read_bytes() for file in dataset.rglob("*.*")} == before
+
+
+def job(folder, pattern, outline="20,10;30,10;30,20"):
+    """A CVAT job, with a cup in each frame that the pattern marks with x."""
+    shapes = {"x": f'<polygon label="cup" points="{outline}"/>', ".": "", "p": "<points/>"}
+    frames = ""
+    for number, mark in enumerate(pattern):
+        save(folder / f"{number}.png", RGB)
+        frames += f'<image name="{number}.png" width="60" height="40">{shapes[mark]}</image>'
+    return put(folder, "annotations.xml", f"<annotations>{frames}</annotations>", None)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rule", "kept"),
+    [
+        ("x.", "auto", "01"),
+        ("x.xp", "auto", "012"),
+        ("x..x.", "auto", "03"),
+        ("x.xxx...", "auto", "01234"),
+        ("x..", "keep", "012"),
+        ("x.", "skip", "0"),
+    ],
+)
+def test_empty_frames_count_unless_the_job_looks_unfinished(tmp_path, pattern, rule, kept):
+    import_labels([job(tmp_path / "in", pattern)], tmp_path / "out", previews=False, empty=rule)
+    assert Dataset(tmp_path / "out").names == list(kept)
+
+
+def test_an_empty_frame_among_full_ones_is_not_labelled_yet(tmp_path, caplog):
+    assert open_labels(job(tmp_path, "x.x", "0,0;60,0;60,40;0,40")).names == ["0", "2"]
+    assert "not to be labelled yet: 1." in caplog.text
+
+
+def test_a_frame_that_was_saved_or_submitted_empty_counts(tmp_path):
+    for name, shapes in (("a", [("cup", CUP)]), ("b", []), ("c", []), ("d", [("__ignore__", CUP)])):
+        labelme(tmp_path / "one", *shapes, name=name)
+    assert open_labels(tmp_path / "one").names == ["a", "b", "c"]
+    cup = {"value": {"points": [[0, 0], [50, 0], [50, 50]], "polygonlabels": ["cup"]}}
+    answers = {"a": [{"result": [cup]}], "b": [], "c": [{"result": []}]}
+    tasks = [{"data": {"image": f"{n}.png"}, "annotations": own} for n, own in answers.items()]
+    assert open_labels(put(tmp_path / "one", "p.json", tasks) / "p.json").names == ["a", "c"]
+
+
+def test_a_thing_found_in_an_empty_frame_of_an_export_is_an_error(tmp_path):
+    found = open_labels(job(tmp_path / "found", "xx"))
+    assert evaluate(found.folder, job(tmp_path / "truth", "x."))["RQ"] == pytest.approx(
+        200 / 3, 0.01
+    )

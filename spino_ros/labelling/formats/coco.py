@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from spino_ros.core.resize import Size
-from spino_ros.data.datasets.coco import require_unique
+from spino_ros.data.datasets.coco import FORMAT_KEY, require_unique
 from spino_ros.labelling.class_list import ClassSpec
 from spino_ros.labelling.formats.folder import Folder, read_label_map
 from spino_ros.labelling.formats.geometry import from_coco_runs, polygon
 from spino_ros.labelling.formats.shapes import (
+    ONLY_BOX,
     AnnotationFile,
     CroppedMask,
     ImageAnnotation,
@@ -19,7 +20,7 @@ from spino_ros.labelling.formats.shapes import (
     cropped_masks,
 )
 
-ONLY_BOX = "annotations have a box but no mask, and are left out"
+OURS = "spino"
 
 
 def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
@@ -50,10 +51,13 @@ def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
         if annotations and "segments_info" in annotations[0]:
             mask = _find_mask(annotations[0]["file_name"], file, folder)
             shapes = partial(_panoptic, mask, annotations[0]["segments_info"], names)
-            frames.append(ImageAnnotation(name, size, shapes, masks=(mask,)))
+            frames.append(ImageAnnotation(name, size, shapes, masks=(mask,), finished=True))
         else:
             frames.append(ImageAnnotation(name, size, partial(_instances, annotations, names)))
-    return AnnotationFile("COCO", file, frames, [*map(_spec, document["categories"])])
+    ours = isinstance(info := document.get("info"), dict) and FORMAT_KEY in info
+    return AnnotationFile(
+        OURS if ours else "COCO", file, frames, [*map(_spec, document["categories"])]
+    )
 
 
 def _spec(category: dict[str, Any]) -> ClassSpec:

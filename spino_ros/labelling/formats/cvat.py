@@ -1,8 +1,9 @@
 """CVAT: its XML for images and for videos, and its folders of masks."""
 
 import json
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -27,9 +28,10 @@ from spino_ros.labelling.formats.shapes import (
 )
 from spino_ros.system.documents import read_text
 
-LABEL_MAP = "labelmap.txt"
+LABEL_MAP, CLASS_MASKS = "labelmap.txt", "SegmentationClass"
 BY_MACHINE = "auto", "file"  # a shape's `source`, until someone edits it
 PREFILL_LAYER = -1  # below 0, which is CVAT's usual one
+GROUPS, SEALS = 1 << 12, 1 << 18  # their product fits CVAT's 31 bits, with room for new groups
 
 Fields = dict[str, str]
 
@@ -42,7 +44,7 @@ def read(root: Element, file: Path) -> AnnotationFile | None:
             f"{image.get('subset', '')}/{image.attrib['name']}".lstrip("/"),
             (int(image.attrib["height"]), int(image.attrib["width"])),
             partial(_shapes, [(shape.tag, shape.attrib) for shape in image]),
-            prefilled=len(image) > 0 and all(map(_is_prefilled, image)),
+            prefilled=_is_prefilled(image),
         )
         for image in root.findall("image")
     ]
@@ -58,18 +60,38 @@ def read(root: Element, file: Path) -> AnnotationFile | None:
                         "export each task alone."
                     )
                 tracked[key].append((shape.tag, fields))
+    height, width = (root.findtext(f"meta//original_size/{side}") for side in ("height", "width"))
+    one_task = len(root.findall("meta//task")) < 2
+    size = (int(height), int(width)) if height and width and one_task else None
     for (subset, frame), shapes in sorted(tracked.items()):
         name = f"{subset}/frame_{frame:06d}.png".lstrip("/")
-        annotations.append(ImageAnnotation(name, None, partial(_shapes, shapes)))
+        annotations.append(ImageAnnotation(name, size, partial(_shapes, shapes)))
     classes = [
         ClassSpec(label.findtext("name", ""), color=from_hex(label.findtext("color", "")))
         for label in root.findall("meta/*/labels/label")
     ]
-    return AnnotationFile("CVAT", file, annotations, classes)
+    videos = [source.text for source in root.findall("meta//source") if source.text]
+    return AnnotationFile("CVAT", file, annotations, classes, videos)
 
 
-def _is_prefilled(shape: Element) -> bool:
-    return shape.get("source") in BY_MACHINE and shape.get("z_order") == str(PREFILL_LAYER)
+def _is_prefilled(image: Element) -> bool:
+    if not len(image) or not all(
+        shape.get("source") in BY_MACHINE and shape.get("z_order") == str(PREFILL_LAYER)
+        for shape in image
+    ):
+        return False
+    shapes = sorted((int(shape.get("group_id", 0)), shape.get("label", "")) for shape in image)
+    groups = [group for group, _ in shapes]  # which earlier releases did not give
+    return not any(groups) or groups == _sealed_groups([label for _, label in shapes])
+
+
+def _sealed_groups(labels: Sequence[str]) -> list[int]:
+    """A group for each shape of a frame, with a checksum of all their labels in its number.
+
+    CVAT marks a shape that was moved. That one was deleted or renamed shows only in this.
+    """
+    seal = zlib.crc32("\n".join(labels).encode()) % SEALS
+    return [seal * GROUPS + number for number in range(1, len(labels) + 1)]
 
 
 def _shapes(shapes: list[tuple[str, Fields]], size: Size) -> Iterator[Shape | str]:
@@ -112,7 +134,7 @@ def read_masks(label_map: Path, folder: Folder) -> AnnotationFile:
             classes.append(ClassSpec(name, color=(red, green, blue)))
     files, annotations = set(folder.files), []
     for mask in folder.files:
-        if mask.is_relative_to(by_class := label_map.with_name("SegmentationClass")):
+        if mask.is_relative_to(by_class := label_map.with_name(CLASS_MASKS)):
             path = mask.relative_to(by_class)
             masks = tuple({mask, label_map.with_name("SegmentationObject") / path} & files)
             objects = next((other for other in masks if other != mask), None)
@@ -147,13 +169,14 @@ def prefill(samples: Iterable[Sample], labels: LabelSpace) -> bytes:
     for number, sample in enumerate(samples):
         (height, width), name = sample.frame.size, f"{sample.frame.name}.png"
         image = _child(root, "image", id=number, name=name, width=width, height=height)
-        for value, (top, left, mask) in cropped_masks(sample.panoptic.id_map()):
-            if value:
-                name = labels[sample.panoptic.segments[value - 1].label].name
-                box = {"left": left, "top": top, "width": mask.shape[1], "height": mask.shape[0]}
-                fields = {"source": "auto", "occluded": 0, "z_order": PREFILL_LAYER, **box}
-                runs = ", ".join(map(str, geometry.to_runs(mask)))
-                _child(image, "mask", label=name, **fields, rle=runs)
+        masks = {value: mask for value, mask in cropped_masks(sample.panoptic.id_map()) if value}
+        names = [labels[sample.panoptic.segments[value - 1].label].name for value in masks]
+        shapes = zip(masks.values(), names, _sealed_groups(names), strict=True)
+        for (top, left, mask), name, group in shapes:
+            box = {"left": left, "top": top, "width": mask.shape[1], "height": mask.shape[0]}
+            fields = {"source": "auto", "occluded": 0, "z_order": PREFILL_LAYER, **box}
+            runs = ", ".join(map(str, geometry.to_runs(mask)))
+            _child(image, "mask", label=name, group_id=group, **fields, rle=runs)
     indent(root)
     return tostring(root, "utf-8", xml_declaration=True)
 

@@ -4,7 +4,7 @@ import logging
 import os
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import takewhile
@@ -18,14 +18,17 @@ import numpy as np
 
 from spino_ros.core.errors import SpinoError, first_line, short_list
 from spino_ros.core.resize import Size
+from spino_ros.data.folders import VIDEO_SUFFIXES
 from spino_ros.data.images import IMAGE_SUFFIXES, is_image, opened_picture
+from spino_ros.labelling.formats import unread
 
 log = logging.getLogger(__name__)
 
 MAX_FILES, MAX_DEPTH = 200_000, 12
 MAX_FILE_BYTES, MAX_ARCHIVE_BYTES = 1 << 30, 16 << 30
 MAX_PACKING = 200  # times, past 256 MiB: pictures do not shrink, and label files far less
-SUFFIXES = IMAGE_SUFFIXES | {".json", ".xml", ".txt", ".csv"}
+TEXT_SUFFIXES = {".json", ".xml", ".txt", ".csv", ".yaml", ".yml", ".names"}
+SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | TEXT_SUFFIXES | unread.SUFFIXES
 
 
 class Folder:
@@ -88,12 +91,26 @@ def read_label_map(file: Path, size: Size, colors: bool = False) -> np.ndarray:
             values = np.asarray(picture.convert("RGBA")).view("<u4")[..., 0] & 0xFFFFFF
         else:
             values = np.asarray(picture)
+    return require_size(values, size, file).astype(np.int64)
+
+
+def require_size(values: np.ndarray, size: Size, file: Path) -> np.ndarray:
     if values.shape != size:
         raise SpinoError(
             f"{file} is {values.shape[1]}x{values.shape[0]} but its picture is "
             f"{size[1]}x{size[0]}: export the labels at the picture's size."
         )
-    return values.astype(np.int64)
+    return values
+
+
+def report_missing(export: Path, pictures: Sequence[str], has_others: bool) -> None:
+    if pictures and not has_others:
+        raise SpinoError(
+            f"{export} has labels but not their pictures ({short_list(pictures)}): put them "
+            "beside the labels, or give their folder or video with `spino import --images`."
+        )
+    if pictures:
+        log.warning("Left out, since their pictures are missing: %s.", ", ".join(pictures))
 
 
 @contextmanager

@@ -50,7 +50,11 @@ def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
         name, embedded = _picture(data, f"{file.stem}-{task.get('id', number)}.png")
         size, shapes = min(sizes, default=None), partial(_shapes, results)
         unreviewed = "predictions" in task and "annotations" not in task
-        annotations.append(ImageAnnotation(name, size, shapes, embedded, prefilled=unreviewed))
+        submitted = any(not one.get("was_cancelled") for one in task.get("annotations", []))
+        finished = submitted or bool(task.get("annotation_id"))
+        annotations.append(
+            ImageAnnotation(name, size, shapes, embedded, prefilled=unreviewed, finished=finished)
+        )
     return AnnotationFile("Label Studio", file, annotations)
 
 

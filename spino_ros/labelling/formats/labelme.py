@@ -45,23 +45,28 @@ def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
     height, width, data = (document.get(f"image{key}") for key in ("Height", "Width", "Data"))
     size = (int(height), int(width)) if height and width else None
     shapes, embedded = partial(_shapes, document["shapes"]), b64decode(data) if data else None
-    return AnnotationFile("labelme", file, [ImageAnnotation(name, size, shapes, embedded)])
+    frame = ImageAnnotation(name, size, shapes, embedded, finished=True)
+    return AnnotationFile("labelme", file, [frame])
+
+
+def label_of(written: object) -> str | None:
+    label = str(written or "").strip()
+    return UNLABELLED if label in VOID_LABELS else label or None
 
 
 def _shapes(shapes: list[Any], size: Size) -> Iterator[Shape | str]:
     for layer, shape in enumerate(shapes):
-        kind, label = shape.get("shape_type") or "polygon", str(shape["label"] or "").strip()
+        kind, label = shape.get("shape_type") or "polygon", label_of(shape["label"])
         points = validate_points(shape["points"], size)
         if kind == "mask":
             mask = decode_picture(b64decode(shape["mask"]), "A mask in a labelme file").max(2) > 0
             cropped: CroppedMask | None = CroppedMask(int(points[0, 1]), int(points[0, 0]), mask)
         else:
-            cropped = _draw(kind, points, size)
-        name = UNLABELLED if label in VOID_LABELS else label or None
-        yield from parse_shape(kind, name, cropped, group=shape.get("group_id"), layer=layer)
+            cropped = draw(kind, points, size)
+        yield from parse_shape(kind, label, cropped, group=shape.get("group_id"), layer=layer)
 
 
-def _draw(kind: str, points: np.ndarray, size: Size) -> CroppedMask | None:
+def draw(kind: str, points: np.ndarray, size: Size) -> CroppedMask | None:
     """As labelme's converters draw it: with the pixels that the outline passes through."""
     if not len(points):
         return None
@@ -141,7 +146,7 @@ def _three_or_more(points: np.ndarray) -> np.ndarray:
 
 
 def _filled(points: np.ndarray, size: Any) -> np.ndarray:
-    cropped, filled = _draw("polygon", _three_or_more(points), size), np.zeros(size, bool)
+    cropped, filled = draw("polygon", _three_or_more(points), size), np.zeros(size, bool)
     if cropped:
         box, mask = cropped.within(size)
         filled[box] = mask

@@ -14,6 +14,7 @@ from spino_ros.labelling.class_list import ClassSpec
 
 UNLABELLED = ""
 """The label of a shape that makes pixels void."""
+ONLY_BOX = "annotations have a box but no mask, and are left out"
 
 
 class CroppedMask(NamedTuple):
@@ -54,7 +55,7 @@ def parse_shape(
         yield Shape(label, cropped, **more)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ImageAnnotation:
     image: str
     """The picture's name, as the tool wrote it."""
@@ -67,6 +68,10 @@ class ImageAnnotation:
     """Files that hold labels, and so are not the picture, whatever their name."""
     prefilled: bool = False
     """Whether it has our pre-filled shapes, and no sign that anyone has worked on them."""
+    finished: bool | None = None
+    """Whether a person has saved or submitted it. Most tools do not say."""
+    picture: Path | None = None
+    """The picture's file, where it need not be looked for by its name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +80,8 @@ class AnnotationFile:
     file: Path
     annotations: Sequence[ImageAnnotation]
     classes: Sequence[ClassSpec] = ()
+    videos: Sequence[str] = ()
+    """The names of the videos that it labels, where it gives them."""
 
 
 @dataclass
@@ -86,6 +93,8 @@ class Raster:
     objects: list[tuple[str, bool]] = field(default_factory=list)
     """Label, and whether it is a crowd."""
     warnings: Counter[str] = field(default_factory=Counter)
+    voided: bool = False
+    """Whether a shape says that pixels are not labelled."""
 
 
 def flatten(shapes: Iterable[Shape | str], size: Size) -> Raster:
@@ -97,6 +106,7 @@ def flatten(shapes: Iterable[Shape | str], size: Size) -> Raster:
         if isinstance(shape, str):
             raster.warnings[shape] += 1
             continue
+        raster.voided |= shape.label == UNLABELLED
         box, mask = shape.cropped.within(size)
         key = shape.label, object() if shape.group is None else shape.group
         if shape.label != UNLABELLED and key not in numbers:

@@ -8,8 +8,10 @@ from re import findall, sub
 
 import numpy as np
 
+from spino_ros.core.errors import short_list
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
+from spino_ros.labelling.class_list import PLACEHOLDER
 from spino_ros.labelling.importing.class_list_builder import NUMBERED
 
 FEW_FRAMES, FEW_INSTANCES = 2, 3
@@ -32,13 +34,19 @@ class ClassCounts:
             self.instances[segment.label] += segment.instance > 0 and not segment.crowd
 
     def warnings(self) -> Iterator[str]:
-        for one, other in combinations(self.labels.names, 2):
+        named = [name for name in self.labels.names if not PLACEHOLDER.fullmatch(name)]
+        for one, other in combinations(named, 2):
             if _alike(one, other):
                 yield (
                     f"{one!r} and {other!r} may be one class: to merge them, "
                     f"write {one} as the kind of {other} in the class list."
                 )
-        stems = Counter(found[1] for found in map(NUMBERED.fullmatch, self.labels.names) if found)
+        if nameless := [*filter(PLACEHOLDER.fullmatch, self.labels.names)]:
+            yield (
+                f"The labels give no name to {short_list(nameless)}: "
+                "write the names over these in the class list, and import again."
+            )
+        stems = Counter(found[1] for found in map(NUMBERED.fullmatch, named) if found)
         for stem in (stem for stem, count in stems.items() if count > 1):
             yield (
                 f"Several classes are {stem!r} and a number. If they are one class, add a row "

@@ -13,7 +13,7 @@ from spino_ros.core.drawing import distinct_color
 from spino_ros.core.errors import SpinoError, short_list
 from spino_ros.core.labels import Category, LabelSpace, name_key
 from spino_ros.core.panoptic import Panoptic, Segment
-from spino_ros.labelling.class_list import IGNORE, ClassSpec, read_classes
+from spino_ros.labelling.class_list import IGNORE, PLACEHOLDER, ClassSpec, read_classes
 from spino_ros.labelling.formats.shapes import Raster, cropped_masks
 
 log = logging.getLogger(__name__)
@@ -60,6 +60,9 @@ class ClassListBuilder:
         for spec in [*own, *specs]:
             said[name_key(spec.name)].append(spec)
         keys = [name_key(spec.name) for spec in own]
+        if listed:  # which need not mention the masks' background
+            void = {name_key(spec.name) for spec in specs if spec.into == IGNORE}
+            keys += sorted(void.intersection(self._usages).difference(keys))
         if listed and (unlisted := [u.spelling for k, u in self._usages.items() if k not in keys]):
             raise SpinoError(
                 f"{listed} lacks {', '.join(map(repr, unlisted))}, which the labels use: "
@@ -93,7 +96,8 @@ class ClassListBuilder:
         """`box-1` and `box-2` are two boxes, unless a list has them as classes."""
         families = defaultdict(list)
         for key, usage in sorted(self._usages.items()):
-            if not said.get(key) and (numbered := NUMBERED.fullmatch(usage.spelling)):
+            listed = said.get(key) or PLACEHOLDER.fullmatch(key)
+            if not listed and (numbered := NUMBERED.fullmatch(usage.spelling)):
                 families[name_key(numbered[1])].append((key, numbered[1]))
         for stem, members in families.items():
             single = all(self._usages[key].most == 1 and self._guess(key) for key, _ in members)

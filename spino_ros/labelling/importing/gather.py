@@ -7,22 +7,26 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from spino_ros.core.errors import SpinoError, short_list
 from spino_ros.core.frame import Frame
+from spino_ros.data.folders import VIDEO_SUFFIXES
 from spino_ros.data.images import decode_picture, read_image
 from spino_ros.data.sampling import is_same, thumbnail
-from spino_ros.labelling.class_list import CLASS_LIST, ClassSpec, read_classes
-from spino_ros.labelling.formats.detect import read_annotation_files, reading_errors
-from spino_ros.labelling.formats.folder import Folder, open_export
+from spino_ros.labelling.class_list import CLASS_LIST, ClassSpec, is_class_list, read_classes
+from spino_ros.labelling.formats import coco, unread
+from spino_ros.labelling.formats.detect import read_annotation_files, read_numbered, reading_errors
+from spino_ros.labelling.formats.folder import Folder, open_export, report_missing
 from spino_ros.labelling.formats.shapes import AnnotationFile, ImageAnnotation, Raster, flatten
+from spino_ros.labelling.importing.video_frames import of_video, with_frames
 from spino_ros.labelling.prefill import is_unchanged_prefill
 
 log = logging.getLogger(__name__)
 
-TOOLS = "COCO, labelme, CVAT, Label Studio or Cityscapes"
+TOOLS = "COCO, labelme, CVAT, Label Studio, Cityscapes, VOC, YOLO, ISAT or VIA, and no masks"
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +83,7 @@ def gather(
     """The frames, and what the exports say of their classes. A later round replaces a frame."""
     with ExitStack() as stack:
         elsewhere = [stack.enter_context(open_export(images))[0]] if images else []
+        video = images if images and _is_video(images) else None
         by_stem: dict[str, list[AnnotatedImage]] = defaultdict(list)
         specs: list[ClassSpec] = []
         untouched: list[str] = []
@@ -86,18 +91,14 @@ def gather(
             folder, files = stack.enter_context(open_export(path.expanduser()))
             # An earlier run's output may lie among the labels.
             files = [file for file in files if not file.resolve().is_relative_to(output.resolve())]
-            label_files = _corrected(read_annotation_files(folder, files))
-            if not label_files:
-                raise SpinoError(f"{path} holds no labels of {TOOLS}: give one export, or its zip.")
-            for frame in _with_pictures(path, label_files, [folder, *elsewhere]):
+            label_files, homes = _label_files(path, folder, files, elsewhere), [folder, *elsewhere]
+            label_files = [_with_video(one, homes, video, stack) for one in label_files]
+            for frame in _with_pictures(path, label_files, homes):
                 if frame.prefilled and not accept_prefill:
                     untouched.append(frame.stem)
                 else:
                     _add(frame, by_stem[frame.stem], label_files)
-            for home in (folder, *elsewhere):
-                for listed in (home.root / CLASS_LIST, home.root / "images" / CLASS_LIST):
-                    specs += read_classes(listed) if home.holds(listed) and _is_ours(listed) else []
-            specs += [spec for label_file in label_files for spec in label_file.classes]
+            specs += _classes(label_files, homes)
         if untouched:
             text = (
                 f"Left out, since their labels are still the model's own: {short_list(untouched)}. "
@@ -109,9 +110,64 @@ def gather(
         yield [frame for stem in sorted(by_stem) for frame in by_stem[stem]], specs
 
 
-def _is_ours(listed: Path) -> bool:
-    """Other tools have tables of that name too."""
-    return b"kind" in listed.read_bytes()[:64].replace(b"\0", b"").lower()
+def _label_files(
+    path: Path, folder: Folder, files: list[Path], elsewhere: list[Folder]
+) -> list[AnnotationFile]:
+    found = _beside_no_dataset(read_annotation_files(folder, files))
+    if all(is_unchanged_prefill(one.file) for one in found):
+        found += read_numbered(folder, files, elsewhere)
+    if not found:
+        unread.refuse_known(files)
+        raise SpinoError(f"{path} holds no labels of {TOOLS}: give one export, or its zip.")
+    return _corrected(found)
+
+
+def _beside_no_dataset(label_files: list[AnnotationFile]) -> list[AnnotationFile]:
+    """A dataset of ours stands for its whole folder, in which `select` may have pre-filled."""
+    homes = [one.file.parent for one in label_files if one.tool == coco.OURS]
+    beside = {
+        one
+        for one in label_files
+        if one.tool != coco.OURS and any(map(one.file.is_relative_to, homes))
+    }
+    if edited := sorted(one.file.name for one in beside if not is_unchanged_prefill(one.file)):
+        log.warning(
+            "Left out, since they lie in a dataset: %s. To merge them, add them to LABELS.",
+            short_list(edited),
+        )
+    return [one for one in label_files if one not in beside]
+
+
+def _classes(label_files: list[AnnotationFile], homes: list[Folder]) -> Iterator[ClassSpec]:
+    """The first to speak of a class counts. A dataset knows better than its pre-fills' list."""
+    places = ["."] if any(one.tool == coco.OURS for one in label_files) else [".", "images"]
+    for home in homes:
+        for listed in (home.root / place / CLASS_LIST for place in places):
+            if home.holds(listed) and is_class_list(listed):
+                yield from read_classes(listed)
+    for label_file in label_files:
+        yield from label_file.classes
+
+
+def _is_video(file: Path) -> bool:
+    return file.suffix.lower() in VIDEO_SUFFIXES and file.is_file()
+
+
+def _with_video(
+    label_file: AnnotationFile, homes: list[Folder], chosen: Path | None, stack: ExitStack
+) -> AnnotationFile:
+    """A video stands in only where the export has none of its frames as pictures."""
+    if not (of_video(label_file) and all(a.picture is None for a in label_file.annotations)):
+        return label_file
+    names = (annotation.image for annotation in label_file.annotations)
+    masks = {mask for annotation in label_file.annotations for mask in annotation.masks}
+    if not chosen and any(f.find_image(n, label_file.file, masks) for n in names for f in homes):
+        return label_file
+    near = {file.resolve() for home in homes for file in home.files if _is_video(file)}
+    named = [file for file in sorted(near) if file.name in (label_file.videos or [file.name])]
+    if not (videos := [chosen] if chosen else named):
+        return label_file
+    return with_frames(label_file, videos, Path(stack.enter_context(TemporaryDirectory())))
 
 
 def _corrected(label_files: list[AnnotationFile]) -> list[AnnotationFile]:
@@ -132,7 +188,9 @@ def _with_pictures(
         claims = defaultdict(list)
         for annotation in label_file.annotations:
             pictures = (f.find_image(annotation.image, label_file.file, masks) for f in folders)
-            picture = None if annotation.embedded else next(filter(None, pictures), None)
+            picture = annotation.picture or (
+                None if annotation.embedded else next(filter(None, pictures), None)
+            )
             claims[picture].append(annotation)
         for picture, annotations in claims.items():
             for annotation in annotations:
@@ -143,13 +201,7 @@ def _with_pictures(
                     found.append(AnnotatedImage(label_file, annotation, picture))
                 else:
                     missing.append(annotation.image if picture else annotation.image.split("/")[-1])
-    if missing and not found:
-        raise SpinoError(
-            f"{path} has labels but not their pictures ({short_list(missing)}): "
-            "put them beside the labels, or give their folder with `spino import --images`."
-        )
-    if missing:
-        log.warning("Left out, since their pictures are missing: %s.", ", ".join(missing))
+    report_missing(path, missing, bool(found))
     return found
 
 

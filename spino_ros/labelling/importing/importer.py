@@ -22,6 +22,7 @@ from spino_ros.data.images import write_image
 from spino_ros.labelling.class_list import CLASS_LIST, specs_of, write_classes
 from spino_ros.labelling.importing.class_counts import ClassCounts
 from spino_ros.labelling.importing.class_list_builder import ClassListBuilder, LabelMapping
+from spino_ros.labelling.importing.empty_frames import Empty, kept_empty_frames
 from spino_ros.labelling.importing.gather import AnnotatedImage, gather
 from spino_ros.system.files import Names, claim_output, digest, require_not_inside
 from spino_ros.system.progress import progress
@@ -37,20 +38,22 @@ def import_labels(
     known: LabelSpace | None = None,
     previews: bool = True,
     accept_prefill: bool = False,
+    empty: Empty = "auto",
 ) -> ClassCounts:
     """Merges rounds of labels into the dataset `output`.
 
     Called again with the same labels, it follows the class list that is there, edited or not.
-    `known` says which classes are things where the exports do not.
+    `known` says which classes are things where the exports do not. `empty` says what becomes of
+    frames without shapes.
     """
     require_not_inside(output, [*inputs, images] if images else inputs)
     with gather(inputs, images, output, accept_prefill) as (found, specs):
-        frames, builder, job = _survey(found, inputs)
+        frames, blank, builder, job = _survey(found, inputs)
         claim_output(output, job)
         own_list = output / CLASS_LIST
         listed = classes or (own_list if own_list.exists() else None)
         settled = builder.settle([*specs, *(specs_of(known) if known else ())], listed)
-        counts = _write_dataset(frames, LabelMapping(settled), output, previews)
+        counts = _write_dataset(frames, blank, empty, LabelMapping(settled), output, previews)
     if not (listed and listed.resolve() == own_list.resolve()):
         colors = {category.name: category.color for category in counts.labels.classes}
         write_classes(own_list, [spec._replace(color=colors.get(spec.name)) for spec in settled])
@@ -79,15 +82,19 @@ def open_labels(
 
 def _survey(
     found: list[AnnotatedImage], inputs: Sequence[Path]
-) -> tuple[list[AnnotatedImage], ClassListBuilder, str]:
-    """Reads everything before anything is written. Gives the frames that have labels."""
+) -> tuple[list[AnnotatedImage], list[AnnotatedImage], ClassListBuilder, str]:
+    """Reads everything before anything is written. Gives the labelled and the empty frames."""
     frames, builder, warnings, blank, sums = [], ClassListBuilder(), Counter[str](), [], []
+    empty = []
     for labelled in progress(found, "Reading the labels", len(found)):
         frame, raster = labelled.draw()
         warnings += raster.warnings
         areas = np.bincount(raster.ids.ravel(), minlength=len(raster.objects) + 1)[1:]
         if hidden := [raster.objects[number][0] for number in np.flatnonzero(areas == 0)]:
             log.warning("In %s, fully hidden or empty: %s.", frame.name, ", ".join(hidden))
+        if not (raster.objects or raster.warnings or raster.voided):
+            empty.append(labelled)
+            continue
         if not areas.any():
             blank.append(frame.name)
             continue
@@ -104,20 +111,34 @@ def _survey(
         log.warning("%s.", cause)
     if blank:
         log.warning("Left out, since nothing is labelled in them: %s.", ", ".join(blank))
-    return frames, builder, digest(sums)
+    return frames, empty, builder, digest(sums)
 
 
 def _write_dataset(
-    frames: list[AnnotatedImage], mapping: LabelMapping, output: Path, previews: bool
+    frames: list[AnnotatedImage],
+    blank: list[AnnotatedImage],
+    empty: Empty,
+    mapping: LabelMapping,
+    output: Path,
+    previews: bool,
 ) -> ClassCounts:
-    labels, names = mapping.labels, Names()
+    labels, names, written = mapping.labels, Names(), {}
     writer, counts = DatasetWriter(output, labels), ClassCounts(labels)
     (output / INDEX).unlink(missing_ok=True)  # it would not match the maps until the end
-    for frame, raster in (one.draw() for one in progress(frames, "Importing", len(frames))):
-        name, panoptic = names.take(frame.name), mapping(raster)
-        writer.add(Sample(replace(frame, name=name), panoptic))
-        counts.add(panoptic)
-        if previews:
-            write_image(output / "previews" / f"{name}.jpg", preview(frame.rgb, panoptic, labels))
-    writer.finish()
+
+    def write(some: list[AnnotatedImage]) -> None:
+        for one in progress(some, "Importing", len(some)) if some else ():
+            frame, raster = one.draw()
+            name, panoptic = names.take(frame.name), mapping(raster)
+            writer.add(Sample(replace(frame, name=name), panoptic))
+            counts.add(panoptic)
+            written[name] = one.stem
+            if previews:
+                picture = preview(frame.rgb, panoptic, labels)
+                write_image(output / "previews" / f"{name}.jpg", picture)
+
+    write(frames)
+    filled = counts.pixels.sum() / (counts.pixels.sum() + counts.void)
+    write(kept_empty_frames(blank, frames, filled, empty))
+    writer.finish(sorted(written, key=written.__getitem__))
     return counts
