@@ -28,6 +28,19 @@ Part = Bag | Path
 STILL_SECONDS, LONGEST_PAUSE = 0.1, 1.0
 
 
+class Origin(NamedTuple):
+    """Where a frame came from."""
+
+    file: Path
+    topic: str = ""
+    number: int | None = None
+    """Its place among the file's frames or its topic's messages there, from 0."""
+    seconds: float | None = None
+    """From the start of its recording."""
+    nanoseconds: int | None = None
+    """When the bag received it."""
+
+
 class _LazyFrame(NamedTuple):
     """A frame that is not decoded yet."""
 
@@ -35,8 +48,7 @@ class _LazyFrame(NamedTuple):
     decode: Callable[[IntensityRange], np.ndarray]
     stream: object
     """Frames of one stream share their range of intensity."""
-    seconds: float | None = None
-    path: Path | None = None
+    origin: Origin
 
 
 class Source:
@@ -57,6 +69,9 @@ class Source:
 
     def frames(self, only: Container[str] | None = None) -> Iterator[Frame]:
         """With `only`, frames of other names are passed over."""
+        return (frame for frame, _ in self.with_origins(only))
+
+    def with_origins(self, only: Container[str] | None = None) -> Iterator[tuple[Frame, Origin]]:
         names, ranges = Names(), defaultdict[object, IntensityRange](IntensityRange)
         for part in self.parts:
             good, fault = 0, None
@@ -75,7 +90,9 @@ class Source:
                     self.pass_over(part, fault := error)
                 else:
                     good += 1
-                    yield Frame(rgb, name, lazy.seconds, lazy.path if intensity.eight_bit else None)
+                    is_file = intensity.eight_bit and lazy.origin.number is None
+                    path = lazy.origin.file if is_file else None
+                    yield Frame(rgb, name, lazy.origin.seconds, path), lazy.origin
             if fault and not good and isinstance(part, Bag):
                 raise SpinoError(f"{part.path} has no frame that can be read. {fault}")
 
@@ -145,26 +162,29 @@ def _count(part: Part) -> int:
 
 def _lazy_frames(part: Part) -> Iterator[_LazyFrame]:
     if isinstance(part, Bag):
-        for (name, topic, seconds), decode in _pictures(part):
-            yield _LazyFrame(name, decode, topic, seconds)
+        for (name, origin), decode in _pictures(part):
+            yield _LazyFrame(name, decode, origin.topic, origin)
     elif is_image(part):
-        yield _LazyFrame(part.stem, partial(read_image, part), part.parent, path=part)
+        yield _LazyFrame(part.stem, partial(read_image, part), part.parent, Origin(part))
     else:
         from spino_ros.data.video import read_video
 
         for number, (decode, time) in enumerate(read_video(part)):
-            yield _LazyFrame(f"{part.stem}-{number:06d}", decode, part, time)
+            origin = Origin(part, number=number, seconds=time)
+            yield _LazyFrame(f"{part.stem}-{number:06d}", decode, part, origin)
 
 
 def _pictures(bag: Bag) -> Iterator[Picture]:
-    """Each is tagged with its name, its topic and its time."""
-    numbers, start = Counter[Path](), None
+    """Each is tagged with its name and its origin."""
+    numbers, start = Counter[object](), None
     decoders = defaultdict[str, StreamDecoder](StreamDecoder)
     for file, entry in bag.entries(bag.cameras):
         start = entry.nanoseconds if start is None else start
         stem = Path(file.name.removesuffix(".zstd")).stem
-        tag = f"{stem}-{numbers[file]:06d}", entry.topic, (entry.nanoseconds - start) / 1e9
-        numbers[file] += 1
+        seconds, number = (entry.nanoseconds - start) / 1e9, numbers[file, entry.topic]
+        origin = Origin(file, entry.topic, number, seconds, entry.nanoseconds)
+        tag = f"{stem}-{numbers[file]:06d}", origin
+        numbers.update([file, (file, entry.topic)])
         try:
             yield from decoders[entry.topic].feed(entry.message(), tag)
         except SpinoError as error:

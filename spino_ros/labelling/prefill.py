@@ -9,6 +9,7 @@ from spino_ros.core.panoptic import Panoptic
 from spino_ros.data.images import read_image
 from spino_ros.labelling.class_list import CLASS_LIST, specs_of, write_classes
 from spino_ros.labelling.formats import cvat, label_studio, labelme
+from spino_ros.labelling.outlines import without_specks
 from spino_ros.system.files import digest, write_file
 
 RECORD = "prefilled.txt"
@@ -18,8 +19,10 @@ RECORD = "prefilled.txt"
 def write_prefill(folder: Path, found: Mapping[str, Panoptic], labels: LabelSpace) -> None:
     """For the pictures `images/NAME.png`."""
 
+    cleaned = {name: without_specks(panoptic) for name, panoptic in found.items()}
+
     def samples() -> Iterator[Sample]:
-        for name, panoptic in found.items():
+        for name, panoptic in cleaned.items():
             yield Sample(Frame(read_image(folder / "images" / f"{name}.png"), name), panoptic)
 
     files: dict[str, bytes | str] = {

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -23,15 +22,14 @@ from spino_ros.labelling.formats.shapes import (
     CroppedMask,
     ImageAnnotation,
     Shape,
-    cropped_masks,
     parse_shape,
 )
+from spino_ros.labelling.outlines import outlines
 
 IGNORE = "__ignore__"
 VOID_LABELS = IGNORE, "_background_", "__background__"
 LINE_WIDTH, POINT_RADIUS = 10, 5  # labelme's own
 OUTLINES = "polygon", "rotation", "oriented_rectangle", "quadrilateral"
-MIN_OUTLINE_IOU = 0.985  # with the exact border, after simplifying
 
 
 def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
@@ -92,62 +90,28 @@ def draw(kind: str, points: np.ndarray, size: Size) -> CroppedMask | None:
 
 
 def prefill(sample: Sample, labels: LabelSpace) -> str:
-    """Polygons alone, since X-AnyLabeling fails on masks. What lies in a hole is drawn later."""
+    """Polygons alone, since X-AnyLabeling fails on masks."""
     segments, (height, width) = sample.panoptic.segments, sample.frame.size
-    outlines = []
-    for number, cropped in cropped_masks(sample.panoptic.id_map()):
+    shapes: list[dict[str, object]] = []
+    for number, corners in outlines(sample.panoptic):
         segment = segments[number - 1] if number else None
-        label = labels[segment.label].name if segment else IGNORE
-        for area, points in _outlines(cropped):
-            shape: dict[str, object] = {
-                "label": label,
-                "points": points,
+        shapes.append(
+            {
+                "label": labels[segment.label].name if segment else IGNORE,
+                "points": corners.tolist(),
                 "group_id": number if segment and segment.instance else None,
                 "description": "",
                 "shape_type": "polygon",
                 "flags": {},
             }
-            outlines.append((area, shape))
+        )
     document: dict[str, object] = {
         "version": "5.0.0",
         "flags": {},
-        "shapes": [shape for _, shape in sorted(outlines, key=lambda pair: -pair[0])],
+        "shapes": shapes,
         "imagePath": f"{sample.frame.name}.png",
         "imageData": None,
         "imageHeight": height,
         "imageWidth": width,
     }
     return json.dumps(document)
-
-
-def _outlines(cropped: CroppedMask) -> Iterator[tuple[float, list[list[float]]]]:
-    """The area inside each outer border, and as few points as follow that border faithfully."""
-    borders, family = cv2.findContours(
-        cropped.mask.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
-    )
-    for border, (*_, parent) in zip(borders, family[0], strict=True):
-        if parent >= 0:
-            continue
-        left, top, width, height = cv2.boundingRect(border)
-        border = border - [left, top]
-        exact = _filled(border, (height, width))
-        own = np.count_nonzero(exact & cropped.mask[top : top + height, left : left + width])
-        for tolerance in (2, 1.4, 1, 0.7, 0):
-            points = cv2.approxPolyDP(border, tolerance, True) if tolerance else border
-            wrong = np.count_nonzero(_filled(points, exact.shape) ^ exact)
-            if wrong <= (1 - MIN_OUTLINE_IOU) * own:
-                break
-        corners = np.add(_three_or_more(points), [cropped.left + left, cropped.top + top])
-        yield int(exact.sum()), corners.tolist()
-
-
-def _three_or_more(points: np.ndarray) -> np.ndarray:
-    return np.resize(points, (max(3, len(points)), 2)).astype(float)
-
-
-def _filled(points: np.ndarray, size: Any) -> np.ndarray:
-    cropped, filled = draw("polygon", _three_or_more(points), size), np.zeros(size, bool)
-    if cropped:
-        box, mask = cropped.within(size)
-        filled[box] = mask
-    return filled
