@@ -135,7 +135,7 @@ def _specs(
     path: Path, name: str, kind: str = "", color: str = "", value: str = "", *more: str
 ) -> Iterator[ClassSpec]:
     """A row's class, and the placeholder that it names."""
-    nameless = placeholder(value.lower())
+    nameless = placeholder(value.lower().removesuffix(".0"))
     if not name or any(more) or (value and not PLACEHOLDER.fullmatch(nameless)):
         row = ", ".join([name, kind, color, value, *more]).rstrip(", ")
         raise SpinoError(f"{path} has the row {row!r}: {REMEDY}.")

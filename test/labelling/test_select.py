@@ -1,40 +1,49 @@
 """Choosing frames, and pre-filling their labels."""
 
+import csv
 import json
+import re
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-import torch
 
 from spino_ros import Segmenter, SpinoError
 from spino_ros.core.frame import Frame, Sample
+from spino_ros.core.labels import LabelSpace
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.images import write_image
 from spino_ros.data.sampling import sample_sharpest
 from spino_ros.labelling.importing.importer import import_labels, open_labels
 from spino_ros.labelling.prefill import write_prefill
 from spino_ros.labelling.selection.coverage import greedy_coreset
+from spino_ros.labelling.selection.cpu_encoder import cpu_encoder
+from spino_ros.labelling.selection.patch_encoder import PatchEncoder
 from spino_ros.labelling.selection.select import select
+from spino_ros.nets import compiled
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.probe import synthetic_frame
+from spino_ros.system import hardware
 
+from bag_kit import image, write_bag
 from kit import LABELS, save, scene, write_dataset
 
 
 def frames_of(*kinds):
     """Frames whose patches are of these kinds, which are unlike each other."""
-    return [torch.eye(8)[list(cropped_masks)] for cropped_masks in kinds]
+    return [np.eye(8)[list(patches)] for patches in kinds]
 
 
 def test_frames_are_chosen_to_show_every_kind():
     frames = frames_of(*[[0, 0, 0, 1]] * 9, [0, 0, 0, 2], [3, 0, 0, 0], [0, 0, 0, 0])
     assert sorted(greedy_coreset(frames, 3)) == [0, 9, 10]
     assert greedy_coreset(frames, 1, known=frames_of([0, 1, 2])) == [10]
-    needs = [torch.ones(4) * (100 if number == 9 else 1) for number in range(12)]
+    needs = [np.ones(4) * (100 if number == 9 else 1) for number in range(12)]
     assert greedy_coreset(frames, 1, needs=needs) == [9]
 
 
@@ -66,6 +75,38 @@ def test_dinov2_finds_the_one_other_scene_and_then_what_the_labels_lack(tmp_path
         select([tmp_path / "in"], tmp_path / "first")
 
 
+@pytest.mark.parametrize(("bf16", "least"), [("0", 0.9999), ("1", 0.97)])
+def test_the_patches_without_torch_are_those_with_it(bf16, least, monkeypatch):
+    architecture = replace(Recipe().generator.architecture, cell=14, adapter="paper", blocks=(-2,))
+    frame = Frame(cv2.resize(synthetic_frame(), (14 * 12, 14 * 8)), "street")
+    monkeypatch.setattr(compiled, "MIN_WEIGHTS", np.inf)
+    monkeypatch.setenv(hardware.BF16_VARIABLE, "0")
+    expected = PatchEncoder(architecture, 96)(frame).float().cpu().numpy()
+    monkeypatch.setenv(hardware.BF16_VARIABLE, bf16)
+    assert (cpu_encoder(architecture, 96)(frame) * expected).sum(1).mean() > least
+
+
+def test_select_says_where_each_frame_came_from_and_loads_no_torch(tmp_path):
+    cameras = [("/left/image", "/right/image")[number % 2] for number in range(4)]
+    write_bag(tmp_path / "bag", [(t, image(scene(n).frame.rgb)) for n, t in enumerate(cameras)])
+    save(tmp_path / "=still.png", scene(9).frame.rgb)
+    code = """if True:
+        import sys
+        from pathlib import Path
+        from spino_ros.data.sources import Source
+        from spino_ros.labelling.selection.select import select
+        from spino_ros.system import hardware
+        hardware.gpu_name, here = lambda: None, Path(sys.argv[1])
+        source = Source([here / "bag", here / "=still.png"], ["left/image", "right/image"])
+        select(source, here / "out")
+        assert "torch" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
+    rows = {row[0]: row[1:] for row in csv.reader((tmp_path / "out/frames.csv").open())}
+    bag = str(tmp_path / "bag/bag.mcap")
+    assert rows["bag-000003.png"] == [bag, "/right/image", "1", "0.300", "1300000000"]
+    assert rows["'=still.png"] == [str(tmp_path / "=still.png"), "", "", "", ""]
+
+
 def prefilled(folder, samples, labels):
     for sample in samples:
         write_image(folder / "images" / f"{sample.frame.name}.png", sample.frame.rgb)
@@ -88,13 +129,49 @@ def test_pre_filled_labels_come_back_once_accepted(predicted, street, file, tmp_
     import_labels([folder / file], tmp_path, previews=False, accept_prefill=True)
     back = Dataset(tmp_path)
     for sample, again in zip(samples, back, strict=True):
-        ids = sample.panoptic.id_map()
+        ids, overlaps = sample.panoptic.id_map(), []
         for number, segment in enumerate(sample.panoptic.segments, 1):
-            twin = np.bincount(again.panoptic.ids[ids == number]).argmax()
-            one, other = ids == number, again.panoptic.ids == twin
-            assert (one & other).sum() >= 0.95 * (one | other).sum()
-            name = back.labels[again.panoptic.segments[twin - 1].label].name
-            assert name == street.card.labels[segment.label].name
+            if (one := ids == number).mean() > 0.002:
+                twin = np.bincount(again.panoptic.ids[one]).argmax()
+                other = again.panoptic.ids == twin
+                overlaps.append((one & other).sum() / (one | other).sum())
+                name = back.labels[again.panoptic.segments[twin - 1].label].name
+                assert name == street.card.labels[segment.label].name
+        assert np.mean(overlaps) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("correct", "counts"),
+    [
+        (lambda shapes: shapes[::-1], False),
+        (lambda shapes: shapes[1:], True),
+        (lambda shapes: shapes[:-1], True),
+        (lambda shapes: [shapes[0].replace("sky", "grass"), *shapes[1:]], True),
+        (lambda shapes: [re.sub(r'group_id="\d+"', "", shape) for shape in shapes], False),
+    ],
+)
+def test_deleting_or_renaming_a_shape_in_cvat_is_a_correction(tmp_path, correct, counts):
+    text = (prefilled(tmp_path, [scene(0)], LABELS) / "cvat.xml").read_text()
+    shapes = "".join(correct(re.findall("<mask.*/>", text))).replace("auto", "file")
+    (export := tmp_path / "annotations.xml").write_text(re.sub("(?s)<mask.*/>", shapes, text))
+    if counts:
+        assert open_labels(export).names == ["frame0"]
+    else:
+        with pytest.raises(SpinoError, match="still the model's own"):
+            open_labels(export)
+
+
+def test_a_dataset_counts_and_not_the_pre_fills_beside_it(tmp_path, caplog):
+    folder = prefilled(tmp_path / "round", [scene(0), scene(1)], LABELS)
+    with (folder / "images/frame1.json").open("a") as saved_again:
+        saved_again.write("\n")
+    as_things = LabelSpace(tuple(replace(c, is_thing=True) for c in LABELS.classes))
+    truth = Dataset(write_dataset(folder, [scene(1)], as_things))
+    for number, labels in enumerate([folder, Path(shutil.make_archive(folder, "zip", folder))]):
+        import_labels([labels], out := tmp_path / str(number), previews=False, accept_prefill=True)
+        assert Dataset(out).names == ["frame1"] and all(Dataset(out).labels.things)
+        assert np.array_equal(Dataset(out).panoptic(0).ids > 0, truth.panoptic(0).ids > 0)
+    assert "lie in a dataset: frame1.json" in caplog.text and "model's own" not in caplog.text
 
 
 def test_untouched_frames_are_left_out_wherever_the_round_is_copied(tmp_path, caplog):

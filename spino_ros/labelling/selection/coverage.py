@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-import torch
-from torch import Tensor
+import numpy as np
 
 SAMPLES = 12000  # patches that stand for the recording
 ALIKE, MARGIN = 0.7, 0.1  # cosines: where DINOv2's patches start to show the same kind of thing
@@ -11,40 +10,38 @@ RARITY = 0.5  # at 0 every patch weighs the same, and at 1 every kind of patch d
 
 
 def greedy_coreset(
-    candidates: list[Tensor],
+    candidates: list[np.ndarray],
     count: int,
-    known: Iterable[Tensor] = (),
-    needs: list[Tensor] | None = None,
+    known: Iterable[np.ndarray] = (),
+    needs: list[np.ndarray] | None = None,
     seed: int = 0,
 ) -> list[int]:
     """Each next frame is the one that adds the most to those before it, and to the `known` ones.
 
     A frame is (patches, d), of unit length. `needs` has a weight for each candidate's patches.
     """
-    share, random = -(-SAMPLES // len(candidates)), torch.Generator().manual_seed(seed)
-    drawn = [
-        torch.randperm(len(cropped_masks), generator=random)[:share] for cropped_masks in candidates
-    ]
-    samples = torch.cat(
-        [cropped_masks[some] for cropped_masks, some in zip(candidates, drawn, strict=True)]
-    )
-    density = torch.cat([(part @ samples.T > ALIKE).sum(1) for part in samples.split(1000)])
-    weights = density.clamp(min=1).float().cpu() ** -RARITY
+    share, random = -(-SAMPLES // len(candidates)), np.random.default_rng(seed)
+    drawn = [random.permutation(len(patches))[:share] for patches in candidates]
+    parts = [patches[some] for patches, some in zip(candidates, drawn, strict=True)]
+    samples = np.concatenate(parts, dtype=np.float32)
+    blocks = np.array_split(samples, len(samples) // 500 + 1)
+    density = np.concatenate([np.count_nonzero(part @ samples.T > ALIKE, 1) for part in blocks])
+    weights = density.clip(1) ** -RARITY
     if needs:
-        weights *= torch.cat([need[some] for need, some in zip(needs, drawn, strict=True)])
+        weights *= np.concatenate([need[some] for need, some in zip(needs, drawn, strict=True)])
 
-    def reach(cropped_masks: Tensor) -> Tensor:
-        nearest = (samples @ cropped_masks.T).amax(1).float().cpu()
+    def reach(patches: np.ndarray) -> np.ndarray:
+        nearest = (patches.astype(np.float32) @ samples.T).max(0)
         # The slope outside the margins still ranks frames once all is roughly covered.
-        return ((nearest - ALIKE) / MARGIN).clamp(-1, 1) + 0.1 * nearest
+        return ((nearest - ALIKE) / MARGIN).clip(-1, 1) + 0.1 * nearest
 
-    reaches, covered = torch.stack([*map(reach, candidates)]), torch.full_like(weights, -1.1)
-    for cropped_masks in known:
-        covered = torch.maximum(covered, reach(cropped_masks))
+    reaches, covered = np.array([*map(reach, candidates)]), np.full(len(samples), -1.1)
+    for patches in known:
+        covered = np.maximum(covered, reach(patches))
     chosen: list[int] = []
     for _ in range(min(count, len(candidates))):
-        gains = (reaches - covered).clamp(min=0) @ weights
+        gains = (reaches - covered).clip(0) @ weights
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
-        covered = torch.maximum(covered, reaches[chosen[-1]])
+        covered = np.maximum(covered, reaches[chosen[-1]])
     return chosen

@@ -1,25 +1,28 @@
 """`spino select`: the frames most worth labelling, ready for a labelling tool."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import torch
 
+from spino_ros.core.card import Architecture
 from spino_ros.core.drawing import colorize, contact_sheet, overlay
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Frame
 from spino_ros.core.resize import resize_image, token_grid
 from spino_ros.data.images import write_image
 from spino_ros.data.sampling import sample_sharpest
-from spino_ros.data.sources import Source, as_source
+from spino_ros.data.sources import Origin, Source, as_source
+from spino_ros.labelling.class_list import as_text, write_rows
 from spino_ros.labelling.importing.importer import open_labels
 from spino_ros.labelling.prefill import write_prefill
 from spino_ros.labelling.selection.coverage import greedy_coreset
-from spino_ros.labelling.selection.patch_encoder import PatchEncoder
+from spino_ros.labelling.selection.cpu_encoder import cpu_encoder
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.segmenter import Segmenter
+from spino_ros.system import hardware
 from spino_ros.system.files import require_empty
 from spino_ros.system.progress import progress
 
@@ -27,6 +30,7 @@ log = logging.getLogger(__name__)
 
 CANDIDATES, TILE = 400, 640 * 480  # frames; and the pixels of one on the contact sheet
 ALL_TOKENS, MAX_TOKENS = 300_000, 1500  # for all candidates together, and for one
+ORIGINS, ORIGIN_TITLES = "frames.csv", ("frame", *Origin._fields)
 SURE_NEED = 0.1  # the weight of a patch that the model is sure of, where the least sure has 1.1
 
 
@@ -54,27 +58,51 @@ def select(
         log.warning("Only %d frames are clear and differ from each other.", len(names))
 
     tokens = min(MAX_TOKENS, ALL_TOKENS // len(names), recipe.generator.tokens)
-    encode = PatchEncoder(recipe.generator.architecture, tokens)
+    encode = _encoder(recipe.generator.architecture, tokens)
     candidates, needs = [], []
     for frame in progress(source.frames(set(names)), "Comparing the frames", len(names)):
-        candidates.append(encode(frame))
+        candidates.append(encode(frame).astype(np.float16))
         if segmenter:
-            confidence = resize_image(segmenter(frame.rgb).confidence(), encode.grid(frame))
-            needs.append(torch.from_numpy(SURE_NEED + 1 - confidence.ravel() / np.float32(255)))
+            confidence = resize_image(
+                segmenter(frame.rgb).confidence(), token_grid(frame.size, tokens)
+            )
+            needs.append(SURE_NEED + 1 - confidence.ravel() / 255)
     known = (encode(sample.frame) for dataset in rounds for sample in dataset)
     chosen = [
         names[index] for index in greedy_coreset(candidates, count, known, needs, recipe.seed)
     ]
-    _write(output, source.frames(chosen), chosen, segmenter)
+    _write(output, source.with_origins(chosen), chosen, segmenter)
     return chosen
 
 
+def _encoder(architecture: Architecture, tokens: int) -> Callable[[Frame], np.ndarray]:
+    on_cpu = hardware.devices()[0] == "cpu" and find_spec("openvino")
+    if on_cpu and (encode := cpu_encoder(architecture, tokens)):
+        return encode
+    from spino_ros.labelling.selection.patch_encoder import PatchEncoder  # torch is large
+
+    on_torch = PatchEncoder(architecture, tokens)
+    return lambda frame: on_torch(frame).float().cpu().numpy()
+
+
 def _write(
-    output: Path, frames: Iterable[Frame], order: list[str], segmenter: Segmenter | None
+    output: Path,
+    frames: Iterable[tuple[Frame, Origin]],
+    order: list[str],
+    segmenter: Segmenter | None,
 ) -> None:
     """As PNG, which every tool shows the same way up. One whole frame is in memory at a time."""
-    tiles, found = {}, {}
-    for frame in frames:
+    tiles, found, rows = {}, {}, {}
+    for frame, (file, topic, number, seconds, nanoseconds) in frames:
+        time = None if seconds is None else f"{seconds:.3f}"
+        rows[frame.name] = (
+            as_text(f"{frame.name}.png"),
+            file.absolute(),
+            topic,
+            number,
+            time,
+            nanoseconds,
+        )
         write_image(output / "images" / f"{frame.name}.png", rgb := frame.rgb)
         if segmenter:
             found[frame.name] = segmenter(rgb)
@@ -82,4 +110,5 @@ def _write(
         tiles[frame.name] = Frame(resize_image(rgb, token_grid(frame.size, TILE)), frame.name)
     if segmenter:
         write_prefill(output, {name: found[name] for name in order}, segmenter.labels)
+    write_rows(output / ORIGINS, [ORIGIN_TITLES, *(rows[name] for name in order)])
     write_image(output / "contact_sheet.jpg", contact_sheet([tiles[name] for name in order]))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.labelling.class_list import Color, from_hex, is_class_list, read_rows
+from spino_ros.labelling.class_list import CLASS_LIST, Color, from_hex, is_class_list, read_rows
 from spino_ros.system.documents import read_document
 
 TABLE = re.compile(
@@ -19,7 +19,8 @@ TABLE = re.compile(
 NAME_TITLES = "name", "classname", "labelname", "class", "label", "category", "classnames"
 NUMBER_TITLES = "pixelvalue", "value", "id", "classid", "labelid", "index", "idx", "number", "pixel"
 COLOR_TITLES = "color", "colour", "rgb", "hex", "colorrgb"
-NUMBER = re.compile(r"(?<![^\s,;:|(\[])(\d+)(?:\.0+)?(?![^\s,;:|)\]])")
+NUMBER = re.compile(r"(?<![^\s,;:|(\[])\d+(?:\.\d+)?(?:[eE]\+?0\d)?(?![^\s,;:|)\]])")
+NAMES_KEY = re.compile(rb"\bnames\W*:")
 REMEDY = "give each row a class's name, and its number or its colour"
 
 
@@ -69,13 +70,14 @@ def _names(table: Table) -> list[str]:
 def _rows(file: Path) -> list[Row]:
     if file.suffix.lower() in (".yaml", ".yml", ".json"):
         return _from_document(file)
-    if is_class_list(file):
+    if file.name == CLASS_LIST and is_class_list(file):
         return []
     lines = read_rows(file)
     for place, line in enumerate(lines):
         titles = [re.sub(r"[\W_]", "", cell.casefold()) for cell in line]
         known = {*NUMBER_TITLES, *COLOR_TITLES, "r", "red"}
-        if {*titles} & {*NAME_TITLES} and ({*titles} & known or not place):
+        has_name = not {*titles}.isdisjoint(NAME_TITLES)
+        if (has_name and ({*titles} & known or not place)) or "pixelvalue" in titles:
             below = (dict(zip(titles, cells, strict=False)) for cells in lines[place + 1 :])
             rows = [_by_title(cells) for cells in below]
             break
@@ -119,7 +121,7 @@ def _by_form(cells: list[str]) -> Row:
             words = [first, *words]
     else:
         name = " ".join(NUMBER.sub("", " ".join(words)).split()).strip(" ,:()[]")
-    numbers = [int(number) for number in NUMBER.findall(" ".join(words))]
+    numbers = [round(float(number)) for number in NUMBER.findall(" ".join(words))]
     if not name and len(numbers) == 2:
         name = str(numbers.pop())
     if len(numbers) in (3, 4):
@@ -131,7 +133,7 @@ def _by_form(cells: list[str]) -> Row:
 def _from_document(file: Path) -> list[Row]:
     """YOLO's `names`, or a JSON of names and numbers."""
     is_json = file.suffix.lower() == ".json"
-    if not (is_json or b"names" in file.read_bytes().replace(b"\0", b"")):
+    if not (is_json or NAMES_KEY.search(file.read_bytes().replace(b"\0", b""))):
         return []
     names: Any = read_document(file, "correct it, or move it away")
     if isinstance(names, dict) and "kpt_shape" in names:
@@ -143,6 +145,10 @@ def _from_document(file: Path) -> list[Row]:
     if not isinstance(names, dict) or any(isinstance(value, dict) for value in names.values()):
         return []
     if all(str(key).isdigit() for key in names):
-        return _checked(file, [Row(str(name), int(key)) for key, name in names.items()])
+        return _checked(file, [Row(_text(name), int(key)) for key, name in names.items()])
     rows = [_by_form([str(value)])._replace(name=name) for name, value in names.items()]
     return _checked(file, rows)
+
+
+def _text(name: object) -> str:
+    return "" if name is None else str(name)
