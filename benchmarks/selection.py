@@ -1,9 +1,11 @@
-"""How good and how fast `spino select` is.
+"""How good and how fast `spino select` is, and how easy its pre-fills are to edit.
 
 python benchmarks/selection.py quality DATA/kitti   # needs pool/ and val/
 python benchmarks/selection.py speed DATA/kitti/drive
+python benchmarks/selection.py prefill DATA/field/val [MODEL]
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -16,7 +18,11 @@ import cv2
 import numpy as np
 
 from spino_ros.data.datasets.dataset import Dataset
+from spino_ros.data.images import write_image
 from spino_ros.data.sources import Source
+from spino_ros.labelling.importing.importer import import_labels
+from spino_ros.labelling.prefill import write_prefill
+from spino_ros.runtime.segmenter import Segmenter
 from spino_ros.system.process import reuse_memory
 
 DRAWS, FRAMES = 3, 10
@@ -56,7 +62,7 @@ def speed(footage: Path, work: Path) -> None:
     """The command, on folders of JPEGs that all differ: the footage, shifted and flipped."""
     pictures = [frame.rgb for frame in Source([footage])]
     (frames := work / "frames").mkdir()
-    for start, count in ((0, 1000), (1000, 10_000)):
+    for start, count in ((0, 40), (40, 1000), (1000, 10_000)):
         for number in range(start, count):
             lap, index = divmod(number, len(pictures))
             shifted = np.roll(pictures[index], 9 * lap, 1)[:, :: (-1) ** lap, ::-1]
@@ -68,7 +74,35 @@ def speed(footage: Path, work: Path) -> None:
         print(f"{count} frames: {time.monotonic() - began:.0f} s, {usage.ru_maxrss / 1e6:.2f} GB")
 
 
+def prefill(data: Path, work: Path) -> None:
+    """Polygons of a model's predictions, or else of the true labels, imported again."""
+    dataset, found = Dataset(data), {}
+    segmenter = Segmenter.load(sys.argv[3]) if sys.argv[3:] else None
+    labels = segmenter.labels if segmenter else dataset.labels
+    for sample in dataset:
+        write_image(work / "round/images" / f"{sample.frame.name}.png", sample.frame.rgb)
+        found[sample.frame.name] = segmenter(sample.frame.rgb) if segmenter else sample.panoptic
+    write_prefill(work / "round", found, labels)
+    import_labels([work / "round/images"], work / "back", previews=False, accept_prefill=True)
+    back, corners, overlaps = Dataset(work / "back"), [], []
+    for sample in back:
+        shapes = json.loads((work / f"round/images/{sample.frame.name}.json").read_text())["shapes"]
+        corners.append(sum(len(shape["points"]) for shape in shapes))
+        before, after = found[sample.frame.name].semantic(), sample.panoptic.semantic()
+        number_of = {name: number for number, name in enumerate(back.labels.names)}
+        pairs = [
+            (before == label, after == number_of.get(labels[label].name, -1))
+            for label in {segment.label for segment in found[sample.frame.name].segments}
+        ]
+        overlaps.append(np.mean([(a & b).sum() / (a | b).sum() for a, b in pairs]))
+    print(f"Corners a frame: {np.mean(corners):.0f}, and at most {max(corners)}")
+    print(
+        f"Mean IoU of a frame's classes: {np.mean(overlaps):.3f}, and at least {min(overlaps):.3f}"
+    )
+
+
 if __name__ == "__main__":
     reuse_memory()
     with TemporaryDirectory() as scratch:
-        {"quality": quality, "speed": speed}[sys.argv[1]](Path(sys.argv[2]), Path(scratch))
+        run = {"quality": quality, "speed": speed, "prefill": prefill}[sys.argv[1]]
+        run(Path(sys.argv[2]), Path(scratch))

@@ -94,6 +94,8 @@ def test_a_mask_goes_with_the_picture_of_its_own_split(tmp_path, caplog):
         ("label_colors.txt", "250 10 20 cup\n0 90 200 top shelf", COLORS[NUMBERS]),
         ("labelmap.txt", "cup:250,10,20::\ntop shelf:0,90,200::", COLORS[NUMBERS]),
         ("class_names.txt", "background\ncup\ntop shelf", VOC[NUMBERS]),
+        ("classes.txt", "1 cup\n7 top shelf", np.uint8([*VOC[:2], [128] * 3])[NUMBERS]),
+        ("classes.csv", "id,name\n1E+00,cup\n2.0,top shelf", NUMBERS),
     ],
 )
 def test_a_table_names_the_numbers_or_the_colours(tmp_path, name, text, mask):

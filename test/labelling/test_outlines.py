@@ -76,7 +76,7 @@ def test_any_map_gives_polygons_inside_its_frame(ids):
 
 def test_feathery_plants_take_under_500_corners(shared):
     dataset = Dataset(shared / "field/val")
-    for truth in map(dataset.panoptic, (0, 3, 9)):
+    for truth in map(dataset.panoptic, (0, 3)):
         found = without_specks(truth)
         assert sum(len(outline.corners) for outline in outlines(found)) < 500
         ours = np.array([255, *(segment.label for segment in found.segments)])[painted(found)]

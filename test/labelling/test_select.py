@@ -92,13 +92,15 @@ def test_select_says_where_each_frame_came_from_and_loads_no_torch(tmp_path):
     save(tmp_path / "=still.png", scene(9).frame.rgb)
     code = """if True:
         import sys
+        from dataclasses import replace
         from pathlib import Path
+        from spino_ros.recipe import Recipe
         from spino_ros.data.sources import Source
         from spino_ros.labelling.selection.select import select
         from spino_ros.system import hardware
         hardware.gpu_name, here = lambda: None, Path(sys.argv[1])
         source = Source([here / "bag", here / "=still.png"], ["left/image", "right/image"])
-        select(source, here / "out")
+        select(source, here / "out", recipe=Recipe(replace(Recipe().generator, tokens=40)))
         assert "torch" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
     rows = {row[0]: row[1:] for row in csv.reader((tmp_path / "out/frames.csv").open())}

@@ -31,7 +31,7 @@ def kept_empty_frames(
             "yet, give `spino import` --empty skip.",
             short_list([frame.stem for frame in kept]),
         )
-    if left := [frame.stem for frame in empty if frame not in kept]:
+    if left := sorted(frame.stem for frame in {*empty} - {*kept}):
         log.warning(
             "Left out, since they seem not to be labelled yet: %s. If they show none of the "
             "classes, give `spino import` --empty keep.",

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-SAMPLES = 12000  # patches that stand for the recording
+SAMPLES, FRAME_SAMPLES = 4000, 30  # the fewest patches that stand for the recording, and a frame
 ALIKE, MARGIN = 0.7, 0.1  # cosines: where DINOv2's patches start to show the same kind of thing
 RARITY = 0.5  # at 0 every patch weighs the same, and at 1 every kind of patch does
 
@@ -20,7 +20,7 @@ def greedy_coreset(
 
     A frame is (patches, d), of unit length. `needs` has a weight for each candidate's patches.
     """
-    share, random = -(-SAMPLES // len(candidates)), np.random.default_rng(seed)
+    share, random = max(FRAME_SAMPLES, SAMPLES // len(candidates)), np.random.default_rng(seed)
     drawn = [random.permutation(len(patches))[:share] for patches in candidates]
     parts = [patches[some] for patches, some in zip(candidates, drawn, strict=True)]
     samples = np.concatenate(parts, dtype=np.float32)

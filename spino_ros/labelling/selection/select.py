@@ -29,7 +29,7 @@ from spino_ros.system.progress import progress
 log = logging.getLogger(__name__)
 
 CANDIDATES, TILE = 400, 640 * 480  # frames; and the pixels of one on the contact sheet
-ALL_TOKENS, MAX_TOKENS = 300_000, 1500  # for all candidates together, and for one
+TOKENS = 500  # three times as many choose no better
 ORIGINS, ORIGIN_TITLES = "frames.csv", ("frame", *Origin._fields)
 SURE_NEED = 0.1  # the weight of a patch that the model is sure of, where the least sure has 1.1
 
@@ -57,7 +57,7 @@ def select(
     if len(names) < count:
         log.warning("Only %d frames are clear and differ from each other.", len(names))
 
-    tokens = min(MAX_TOKENS, ALL_TOKENS // len(names), recipe.generator.tokens)
+    tokens = min(TOKENS, recipe.generator.tokens)
     encode = _encoder(recipe.generator.architecture, tokens)
     candidates, needs = [], []
     for frame in progress(source.frames(set(names)), "Comparing the frames", len(names)):

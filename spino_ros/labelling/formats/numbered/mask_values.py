@@ -75,11 +75,14 @@ def share_a_palette(files: Iterable[Path]) -> bool:
 
 def name_values(found: Collection[int], table: Table | None) -> dict[int, ClassSpec]:
     """A class for each value, in the table's order. Void is a class to ignore."""
-    numbers = {value: _number(value) for value in sorted(found) if value != CLEAR}
-    if None in numbers.values():  # colours that are not all of VOC's palette
-        numbers = {value: None if value & COLORED else value for value in numbers}
+    numbers: dict[int, int | None] = {
+        value: None if value & COLORED else value for value in sorted(found) if value != CLEAR
+    }
+    colored = None in numbers.values()
+    in_voc = {value: _voc_number(_color(value)) for value in numbers}
+    numbers = in_voc if colored and None not in in_voc.values() else numbers
     used = {number for number in numbers.values() if number is not None}
-    rows = _numbered(table, used, any(v & COLORED for v in numbers)) if table else []
+    rows = _numbered(table, used, colored) if table else []
     real, painted = [row for row in rows if not _is_void(row.name)], numbers.keys() - {0}
     if len(real) == len(painted) == 1 and real[0].number == 1:  # as white on black
         numbers[min(painted)] = 1
@@ -97,7 +100,7 @@ def name_values(found: Collection[int], table: Table | None) -> dict[int, ClassS
                 classes[value] = ClassSpec(row.name, color=row.color, into=into)
     counted = any(0 < number < FEW for number in used)
     for value, number in numbers.items():
-        void = number == 0 or (number == WHITE and counted)
+        void = value == 0 or (number == WHITE and counted)
         color = _color(value) if value & COLORED else None
         name = placeholder(to_hex(color) if color else str(value))
         classes.setdefault(value, ClassSpec(name, color=color, into=IGNORE if void else None))
@@ -131,12 +134,10 @@ def _color(value: int) -> Color:
     return (value >> 16 & 255, value >> 8 & 255, value & 255) if value & COLORED else (value,) * 3
 
 
-def _number(value: int) -> int | None:
+def _voc_number(color: Color) -> int | None:
     """VOC's palette deals a number's bits to red, green and blue in turn, from the top down."""
-    if not value & COLORED:
-        return value
-    if (color := _color(value)) == VOC_BORDER:
+    if color == VOC_BORDER:
         return WHITE
-    if any(level % 64 for level in color) or not any(color):
+    if any(level % 64 for level in color):
         return None
     return sum((color[bit % 3] >> 7 - bit // 3 & 1) << bit for bit in range(6))
