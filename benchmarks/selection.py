@@ -1,6 +1,7 @@
 """How good and how fast `spino select` is, and how easy its pre-fills are to edit.
 
 python benchmarks/selection.py quality DATA/kitti   # needs pool/ and val/
+python benchmarks/selection.py probe DATA/kitti [TOKENS...]   # likewise, in a minute or two
 python benchmarks/selection.py speed DATA/kitti/drive
 python benchmarks/selection.py prefill DATA/field/val [MODEL]
 """
@@ -10,22 +11,32 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import jaccard_score
 
+from spino_ros.core.frame import Sample
+from spino_ros.core.labels import VOID
+from spino_ros.core.resize import resize_map, token_grid
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.images import write_image
+from spino_ros.data.sampling import sample_sharpest
 from spino_ros.data.sources import Source
 from spino_ros.labelling.importing.importer import import_labels
 from spino_ros.labelling.prefill import write_prefill
+from spino_ros.labelling.selection.coverage import greedy_coreset
+from spino_ros.labelling.selection.select import CANDIDATES, TOKENS, encoder, select
+from spino_ros.recipe import Recipe
 from spino_ros.runtime.segmenter import Segmenter
 from spino_ros.system.process import reuse_memory
 
-DRAWS, FRAMES = 3, 10
+DRAWS, PROBE_DRAWS, FRAMES = 3, 20, 10
 
 
 def quality(data: Path, work: Path) -> None:
@@ -33,8 +44,6 @@ def quality(data: Path, work: Path) -> None:
     from subsets import write_subset
 
     from spino_ros.evaluation.evaluate import evaluate
-    from spino_ros.labelling.selection.select import select
-    from spino_ros.recipe import Recipe
     from spino_ros.training.fit import fit_generator
     from spino_ros.training.plan import Plan
 
@@ -56,6 +65,44 @@ def quality(data: Path, work: Path) -> None:
             print(f"{side} {draw}: PQ {found['PQ']:.1f}, mIoU {found['mIoU']:.1f}", flush=True)
     for side, rows in scores.items():
         print("{}: PQ {:.1f}, mIoU {:.1f}".format(side, *np.mean(rows, 0)))
+
+
+def probe(data: Path, work: Path) -> None:
+    """The mIoU over patches of a linear classifier, from chosen frames and from random ones."""
+    pool, architecture = Dataset(data / "pool"), Recipe().generator.architecture
+    encode, count = encoder(architecture, TOKENS), len(pool.labels.classes)
+
+    def labelled(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        grid = token_grid(sample.frame.size, TOKENS)
+        return encode(sample.frame), resize_map(sample.panoptic.semantic(), grid).ravel()
+
+    def joined(frames: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+        patches, labels = map(np.concatenate, zip(*frames, strict=True))
+        return patches[labels != VOID], labels[labels != VOID]
+
+    frames = {sample.frame.name: labelled(sample) for sample in pool}
+    val, truth = joined(map(labelled, Dataset(data / "val")))
+
+    def report(side: str, draws: Iterable[Iterable[str]]) -> None:
+        scores = []
+        for names in draws:
+            patches, labels = joined(frames[name] for name in names)
+            weights = np.bincount(labels, minlength=count)[labels] ** -0.5
+            fitted = RidgeClassifier(0.1).fit(patches, labels, weights / weights.mean())
+            scores.append(100 * jaccard_score(truth, fitted.predict(val), average="macro"))
+        print(f"{side}: mIoU {np.mean(scores):.1f}, deviation {np.std(scores):.1f}", flush=True)
+
+    seeds, random = range(PROBE_DRAWS), np.random.default_rng(0)
+    report("Random", (random.choice(pool.names, FRAMES, replace=False) for _ in seeds))
+    clear = sample_sharpest((sample.frame for sample in pool), CANDIDATES)
+    for tokens in (TOKENS, *map(int, sys.argv[3:])):
+        other = encoder(architecture, tokens)
+        candidates = [
+            frames[name][0] if tokens == TOKENS else other(pool[pool.names.index(name)].frame)
+            for name in clear
+        ]
+        picks = (greedy_coreset(candidates, FRAMES, seed=seed) for seed in seeds)
+        report(f"Chosen at {tokens} tokens", ([clear[i] for i in some] for some in picks))
 
 
 def speed(footage: Path, work: Path) -> None:
@@ -104,5 +151,5 @@ def prefill(data: Path, work: Path) -> None:
 if __name__ == "__main__":
     reuse_memory()
     with TemporaryDirectory() as scratch:
-        run = {"quality": quality, "speed": speed, "prefill": prefill}[sys.argv[1]]
+        run = {"quality": quality, "probe": probe, "speed": speed, "prefill": prefill}[sys.argv[1]]
         run(Path(sys.argv[2]), Path(scratch))

@@ -57,6 +57,9 @@ def holds(path, **expected):
         ("a.jpg", "masks/a.jpg.png"),
         ("a_json/img.png", "a_json/label.png"),
         ("images/face_mask.jpg", "masks/face_mask.png"),
+        ("images/vis_1.jpg", "masks/vis_1.png"),
+        ("leftImg8bit/val/a_leftImg8bit.png", "gtFine/val/a_gtFine_labelIds.png"),
+        ("frames-with-annotations/creek/1.png", "annotations/creek/1.png"),
     ],
 )
 def test_masks_are_found_by_the_usual_names(tmp_path, picture, mask):
@@ -86,6 +89,8 @@ def test_a_mask_goes_with_the_picture_of_its_own_split(tmp_path, caplog):
         ("labels.txt", "__ignore__\n_background_\ncup\ntop shelf", NUMBERS),
         ("labels.txt", "2: top shelf\n1: cup", NUMBERS),
         ("labels.txt", "cup 1\ntop shelf 2", NUMBERS.astype(np.uint16)),
+        ("classesition.txt", "__background__ 0\ncup 1\ntop shelf 2", NUMBERS),
+        ("my-colormap.txt", "1 cup 250 10 20\n2 top shelf 0 90 200", COLORS[NUMBERS]),
         ("id2label.json", '{"0": "unlabeled", "1": "cup", "2": "top shelf"}', NUMBERS),
         ("classes.json", '{"cup": [250, 10, 20], "top shelf": "#005ac8"}', COLORS[NUMBERS]),
         ("class_dict.csv", "name,r,g,b\ntop shelf,0,90,200\ncup,250,10,20", COLORS[NUMBERS]),
@@ -148,14 +153,16 @@ def test_placeholders_are_renamed_in_the_class_list(tmp_path, caplog):
     assert holds(out, floor=NUMBERS == 0, Cup=LEFT, shelf=RIGHT)
 
 
-def test_two_masks_of_one_picture_are_refused_unless_one_is_for_show(tmp_path):
+def test_two_masks_of_one_picture_are_refused_unless_one_is_for_show(tmp_path, caplog):
     save(tmp_path / "images/a.jpg", RGB)
     save(tmp_path / "labels/a.png", NUMBERS)
     save(tmp_path / "color_labels/a.png", COLORS[NUMBERS])
-    assert holds(tmp_path, class_1=LEFT, class_2=RIGHT)
-    save(tmp_path / "masks/a.png", NUMBERS)
-    with pytest.raises(SpinoError, match=r"both label a\.jpg"):
-        masks(tmp_path)
+    save(tmp_path / "labels/a_overlay.png", RGB)
+    assert holds(tmp_path, class_1=LEFT, class_2=RIGHT) and "missing" not in caplog.text
+    for name, mask in (("labels/a.png", LEFT | RIGHT), ("masks/a.png", NUMBERS)):
+        save(tmp_path / name, mask)  # the first tells fewer classes apart than the colours do
+        with pytest.raises(SpinoError, match=r"both label a\.jpg"):
+            masks(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -163,6 +170,7 @@ def test_two_masks_of_one_picture_are_refused_unless_one_is_for_show(tmp_path):
     [
         ("data.yaml", "train: images/train\nnames:\n  0: box\n", "box"),
         ("data.yaml", "nc: 1\nnames: ['box']\n", "box"),
+        ("data.yaml", "names: [off]\n", "off"),
         ("labels/classes.txt", "box\n", "box"),
         ("train.txt", "images/train/a.png", "class_0"),
     ],
@@ -173,7 +181,14 @@ def test_yolo_polygons(tmp_path, table, text, name, caplog):
     put(put(tmp_path, "labels/train/a.txt", lines, "images/train/a.png"), table, text, None)
     assert holds(tmp_path, **{name: LEFT}) and "1 annotations have a box" in caplog.text
     if table == "data.yaml":
-        assert holds(tmp_path / table, box=LEFT)
+        assert holds(tmp_path / table, **{name: LEFT})
+
+
+def test_a_yolo_split_may_show_none_of_the_classes(tmp_path):
+    for split, text in (("train", YOLO_CUP), ("valid", "")):
+        (tmp_path / split / "labels").mkdir(parents=True)
+        put(tmp_path / split, f"labels/{split}.txt", text, f"images/{split}.png")
+    assert open_labels(tmp_path).names == ["train", "valid"]
 
 
 @pytest.mark.parametrize(
@@ -262,6 +277,8 @@ def test_cvat_tracks_take_their_frames_from_the_video(tmp_path):
         ("a.png.json", {"objects": [{"classTitle": "cup"}]}, "Supervisely.*export as COCO"),
         ("a.xml", "<annotation><object><bndbox></bndbox></object></annotation>", "VOC's boxes"),
         ("a.npy", "", "NumPy.*PNG masks"),
+        ("a_mask.gif", "", "GIF.*as PNG"),
+        ("task-1-annotation-2-by-1-tag-cup-0.png", "", "Label Studio's PNG.*as JSON"),
         ("via.json", {"project": {"vid_list": []}}, "VIA 3"),
         ("times.txt", "0 0.1 0.2 0.3 0.4", "holds no labels"),
     ],

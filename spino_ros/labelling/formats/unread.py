@@ -25,10 +25,12 @@ SIGNS = [  # a file's name, the start of its text, the format, and the remedy
     (r"\.manifest", r"source-ref", "SageMaker's manifest", "give its masks beside the pictures"),
     (r"\.(tf)?record", "", "TFRecord", "export as COCO"),
     (r"\.np[yz]", "", "NumPy arrays", "export as PNG masks or, from Label Studio, as JSON"),
+    (r"^task-\d+-annotation-.*\.png", "", "Label Studio's PNG export", "export as JSON"),
+    (r"\.gif", "", "a GIF", "save masks as PNG"),
     (r"\.mat", "", "MATLAB arrays", "export as PNG masks"),
     (r"\.(tar|tgz|gz|7z|rar)", "", "an archive that is no zip", "unpack it"),
 ]
-SUFFIXES = {".ndjson", ".manifest", ".tfrecord", ".record", ".npy", ".npz", ".mat"}
+SUFFIXES = {".ndjson", ".manifest", ".tfrecord", ".record", ".npy", ".npz", ".mat", ".gif"}
 SUFFIXES |= {".tar", ".tgz", ".gz", ".7z", ".rar"}
 START = 1 << 16  # bytes
 

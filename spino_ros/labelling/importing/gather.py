@@ -13,6 +13,7 @@ import numpy as np
 
 from spino_ros.core.errors import SpinoError, short_list
 from spino_ros.core.frame import Frame
+from spino_ros.data.datasets.dataset import INDEX
 from spino_ros.data.folders import VIDEO_SUFFIXES
 from spino_ros.data.images import decode_picture, read_image
 from spino_ros.data.sampling import is_same, thumbnail
@@ -113,7 +114,10 @@ def gather(
 def _label_files(
     path: Path, folder: Folder, files: list[Path], elsewhere: list[Folder]
 ) -> list[AnnotationFile]:
-    found = _beside_no_dataset(read_annotation_files(folder, files))
+    indexes = [file for file in files if file.name == INDEX]
+    found = read_annotation_files(folder, indexes)
+    files = _outside([one.file.parent for one in found if one.tool == coco.OURS], files)
+    found += read_annotation_files(folder, [file for file in files if file.name != INDEX])
     if all(is_unchanged_prefill(one.file) for one in found):
         found += read_numbered(folder, files, elsewhere)
     if not found:
@@ -122,20 +126,16 @@ def _label_files(
     return _corrected(found)
 
 
-def _beside_no_dataset(label_files: list[AnnotationFile]) -> list[AnnotationFile]:
+def _outside(datasets: list[Path], files: list[Path]) -> list[Path]:
     """A dataset of ours stands for its whole folder, in which `select` may have pre-filled."""
-    homes = [one.file.parent for one in label_files if one.tool == coco.OURS]
-    beside = {
-        one
-        for one in label_files
-        if one.tool != coco.OURS and any(map(one.file.is_relative_to, homes))
-    }
-    if edited := sorted(one.file.name for one in beside if not is_unchanged_prefill(one.file)):
+    inside = {file for file in files if any(map(file.is_relative_to, datasets))}
+    texts = (f for f in inside if f.suffix.lower() in (".json", ".xml") and f.name != INDEX)
+    if edited := sorted(file.name for file in texts if not is_unchanged_prefill(file)):
         log.warning(
             "Left out, since they lie in a dataset: %s. To merge them, add them to LABELS.",
             short_list(edited),
         )
-    return [one for one in label_files if one not in beside]
+    return [file for file in files if file not in inside]
 
 
 def _classes(label_files: list[AnnotationFile], homes: list[Folder]) -> Iterator[ClassSpec]:

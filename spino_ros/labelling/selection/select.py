@@ -58,14 +58,13 @@ def select(
         log.warning("Only %d frames are clear and differ from each other.", len(names))
 
     tokens = min(TOKENS, recipe.generator.tokens)
-    encode = _encoder(recipe.generator.architecture, tokens)
+    encode = encoder(recipe.generator.architecture, tokens)
     candidates, needs = [], []
     for frame in progress(source.frames(set(names)), "Comparing the frames", len(names)):
         candidates.append(encode(frame).astype(np.float16))
         if segmenter:
-            confidence = resize_image(
-                segmenter(frame.rgb).confidence(), token_grid(frame.size, tokens)
-            )
+            grid = token_grid(frame.size, tokens)
+            confidence = resize_image(segmenter(frame.rgb).confidence(), grid)
             needs.append(SURE_NEED + 1 - confidence.ravel() / 255)
     known = (encode(sample.frame) for dataset in rounds for sample in dataset)
     chosen = [
@@ -75,7 +74,8 @@ def select(
     return chosen
 
 
-def _encoder(architecture: Architecture, tokens: int) -> Callable[[Frame], np.ndarray]:
+def encoder(architecture: Architecture, tokens: int) -> Callable[[Frame], np.ndarray]:
+    """From a frame to its (patches, d), each of unit length."""
     on_cpu = hardware.devices()[0] == "cpu" and find_spec("openvino")
     if on_cpu and (encode := cpu_encoder(architecture, tokens)):
         return encode
@@ -95,15 +95,9 @@ def _write(
     tiles, found, rows = {}, {}, {}
     for frame, (file, topic, number, seconds, nanoseconds) in frames:
         time = None if seconds is None else f"{seconds:.3f}"
-        rows[frame.name] = (
-            as_text(f"{frame.name}.png"),
-            file.absolute(),
-            topic,
-            number,
-            time,
-            nanoseconds,
-        )
-        write_image(output / "images" / f"{frame.name}.png", rgb := frame.rgb)
+        name = f"{frame.name}.png"
+        rows[frame.name] = as_text(name), file.absolute(), topic, number, time, nanoseconds
+        write_image(output / "images" / name, rgb := frame.rgb)
         if segmenter:
             found[frame.name] = segmenter(rgb)
             rgb = overlay(rgb, colorize(found[frame.name], segmenter.labels))

@@ -59,15 +59,16 @@ def _pairs(
         paired = pairs.pair(masks.values(), rest.values())
         if any(paired.values()):
             return paired
-        if not unpaired and (is_mask is rules[0] or given) and masks and _is_mask(min(masks)):
+        if not unpaired and (is_mask is rules[0] or given) and masks and _value_count(min(masks)):
             unpaired = paired
     return unpaired
 
 
-def _is_mask(file: Path) -> bool:
+def _value_count(file: Path) -> int:
+    """0 for a picture that is no mask."""
     with suppress(SpinoError):
-        return read_values(file, by_index=True).size > 0
-    return False
+        return len(distinct(read_values(file, by_index=True)))
+    return 0
 
 
 def _holds_objects(mask: Named, masks: list[Named]) -> bool:
@@ -84,15 +85,16 @@ def _best(masks: list[Named], picture: Path) -> Path | None:
         with opened_picture(file.read_bytes(), file) as opened:
             return len(opened.getbands()) + (opened.mode == "P") + 4 * (opened.format == "JPEG")
 
-    files = [mask.file for mask in masks]
-    if len(files) > 1:
-        files.sort(key=bands)
-        if bands(files[0]) == bands(files[1]):
+    if len(masks) < 2:
+        return masks[0].file if masks else None
+    best, *others = sorted((mask.file for mask in masks), key=bands)
+    for other in others:
+        if bands(other) == bands(best) or _value_count(other) > _value_count(best):
             raise SpinoError(
-                f"{files[0]} and {files[1]} both label {picture.name}: "
-                "keep one mask for each picture, with a value for each class."
+                f"{best} and {other} both label {picture.name}: keep one mask for each picture, "
+                "with a value for each class, or run `spino import MASKS --images PICTURES`."
             )
-    return next(iter(files), None)
+    return best
 
 
 def _read(

@@ -18,8 +18,9 @@ INSTANCE_WORDS = {"instance", "inst", "object"}
 PICTURE_WORDS = {"image", "img", "rgb", "color", "colour", "raw", "photo", "picture", "sat"}
 PREVIEW_WORDS = {"visualization", "visualisation", "viz", "vis", "overlay", "preview", "watershed"}
 MASK_LETTERS = {"l", "p", "m"}  # as CamVid ends its masks' names
-FILLERS = {"jpg", "jpeg", "png", "class", "id", "dir", "ground"}
+FILLERS = {"jpg", "jpeg", "png", "class", "id", "dir", "ground", "fine", "coarse"}
 ROLE_WORDS = MASK_WORDS | INSTANCE_WORDS | PICTURE_WORDS | MASK_LETTERS | FILLERS
+OTHER_PICTURE_WORDS = re.compile(r"leftImg8bit|with[-_ ](annotation|label|mask)s?")
 SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
@@ -33,6 +34,10 @@ class Named(NamedTuple):
     @property
     def words(self) -> set[str]:
         return {*self.stem, *self.folder_words}
+
+    @property
+    def bare_stem(self) -> tuple[str, ...]:
+        return tuple(w for w in self.stem if w not in ROLE_WORDS and w not in PREVIEW_WORDS)
 
     @property
     def folder_words(self) -> list[str]:
@@ -52,17 +57,22 @@ class Named(NamedTuple):
 
 
 def named(files: Iterable[Path], root: Path) -> list[Named]:
-    """Without the pictures that only show the labels."""
-    every = (
+    """Without the pictures that only show the labels, such as `a_overlay.jpg` beside `a.jpg`."""
+    every = [
         Named(file, tuple(map(words_of, file.relative_to(root).parts[:-1])), words_of(file.stem))
         for file in files
-    )
-    return [one for one in every if not one.words & PREVIEW_WORDS]
+    ]
+    every = [one for one in every if PREVIEW_WORDS.isdisjoint(one.folder_words)]
+    plain = {one.bare_stem for one in every if PREVIEW_WORDS.isdisjoint(one.stem)}
+    return [
+        one for one in every if PREVIEW_WORDS.isdisjoint(one.stem) or one.bare_stem not in plain
+    ]
 
 
 @lru_cache
 def words_of(name: str) -> tuple[str, ...]:
     """`SegmentationClass`, `train_masks` and `valannot` are two words each, in the singular."""
+    name = OTHER_PICTURE_WORDS.sub("_image", name)
     parted = re.sub(r"(?<=[a-z])(?=[A-Z]|annot)|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
     words = re.findall(r"[^\W\d_]+|\d+", parted.casefold())
     known = ROLE_WORDS | PREVIEW_WORDS

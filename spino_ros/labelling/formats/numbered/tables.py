@@ -7,13 +7,15 @@ from os.path import commonpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import yaml
+
 from spino_ros.core.errors import SpinoError
 from spino_ros.labelling.class_list import CLASS_LIST, Color, from_hex, is_class_list, read_rows
-from spino_ros.system.documents import read_document
+from spino_ros.system.documents import read_document, read_text
 
 TABLE = re.compile(
-    r"_?((class|label)(e?s)?([-_ ]?(names?|dict|map|colou?rs|list))?|classification|id2label)"
-    r"\.(txt|csv|json)|.*\.(names|ya?ml)",
+    r"_?((class|label)(e?s)?([-_ ]?(names?|dict|map|colou?rs|list))?|class(ifica|esi)tion|id2label)"
+    r"\.(txt|csv|json)|.*(\.names|\.ya?ml|colou?r_?map\.txt)",
     re.IGNORECASE,
 )
 NAME_TITLES = "name", "classname", "labelname", "class", "label", "category", "classnames"
@@ -139,7 +141,8 @@ def _from_document(file: Path) -> list[Row]:
     if isinstance(names, dict) and "kpt_shape" in names:
         raise SpinoError(f"{file} is for YOLO's poses: export YOLO segmentation instead.")
     if not is_json:
-        names = names.get("names") if isinstance(names, dict) else None
+        as_written = yaml.load(read_text(file), yaml.BaseLoader)  # `off` is a name, and not False
+        names = as_written.get("names") if isinstance(as_written, dict) else None
     if isinstance(names, list) and all(isinstance(name, str | int) for name in names):
         return [Row(str(name)) for name in names]
     if not isinstance(names, dict) or any(isinstance(value, dict) for value in names.values()):

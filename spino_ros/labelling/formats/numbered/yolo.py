@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -35,18 +35,22 @@ def read(
         for one in pairs.named(filter(is_image, place.files), place.root)
         if not one.in_mask_folder or one.file.with_suffix(".txt").exists()
     }
-    labels = pairs.named((file for file in texts if file.parent in homes), folder.root)
-    by_home, missing = defaultdict[Path, dict[Path, Path]](dict), []
+    # A whole split may show none of the classes.
+    labels = [
+        one for one in pairs.named(texts, folder.root) if one.file.parent in homes or _is_empty(one)
+    ]
     paired = pairs.pair(labels, pictures.values())
     any_paired = any(paired.values())
+    found = tables.read_tables(folder.files if any_paired else [])
+    table_in = cache(partial(tables.nearest, found))
+    by_table, missing = defaultdict[tables.Table | None, dict[Path, Path]](dict), []
     for text, picture in paired.items():
         if picture:
-            by_home[text.file.parent][text.file] = picture
+            by_table[table_in(text.file.parent)][text.file] = picture
         elif _has_shapes(text.file) and (any_paired or "labels" in text.file.resolve().parts[-3:]):
             missing.append(text.file.name)
     report_missing(folder.root, missing, any_paired)
-    found = tables.read_tables(folder.files)
-    return [_read(frames, tables.nearest(found, home)) for home, frames in by_home.items()]
+    return [_read(frames, table) for table, frames in by_table.items()]
 
 
 def _read(pictures: Mapping[Path, Path], table: tables.Table | None) -> AnnotationFile:
@@ -57,6 +61,10 @@ def _read(pictures: Mapping[Path, Path], table: tables.Table | None) -> Annotati
         for file, picture in pictures.items()
     ]
     return AnnotationFile("YOLO", min(pictures), annotations, [*map(ClassSpec, names.values())])
+
+
+def _is_empty(text: pairs.Named) -> bool:
+    return text.in_mask_folder and text.file.stat().st_size <= len("\r\n")
 
 
 def _has_shapes(file: Path) -> bool:
