@@ -11,8 +11,10 @@ import os
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -36,7 +38,7 @@ from spino_ros.recipe import Recipe
 from spino_ros.runtime.segmenter import Segmenter
 from spino_ros.system.process import reuse_memory
 
-DRAWS, PROBE_DRAWS, FRAMES = 3, 20, 10
+DRAWS, RANDOM_DRAWS, FRAMES = 3, 20, 10
 
 
 def quality(data: Path, work: Path) -> None:
@@ -92,8 +94,8 @@ def probe(data: Path, work: Path) -> None:
             scores.append(100 * jaccard_score(truth, fitted.predict(val), average="macro"))
         print(f"{side}: mIoU {np.mean(scores):.1f}, deviation {np.std(scores):.1f}", flush=True)
 
-    seeds, random = range(PROBE_DRAWS), np.random.default_rng(0)
-    report("Random", (random.choice(pool.names, FRAMES, replace=False) for _ in seeds))
+    draw = partial(np.random.default_rng(0).choice, pool.names, FRAMES, replace=False)
+    report("Random", (draw() for _ in range(RANDOM_DRAWS)))
     clear = sample_sharpest((sample.frame for sample in pool), CANDIDATES)
     for tokens in (TOKENS, *map(int, sys.argv[3:])):
         other = encoder(architecture, tokens)
@@ -101,7 +103,7 @@ def probe(data: Path, work: Path) -> None:
             frames[name][0] if tokens == TOKENS else other(pool[pool.names.index(name)].frame)
             for name in clear
         ]
-        picks = (greedy_coreset(candidates, FRAMES, seed=seed) for seed in seeds)
+        picks = (greedy_coreset(candidates, FRAMES, seed=seed) for seed in range(DRAWS))
         report(f"Chosen at {tokens} tokens", ([clear[i] for i in some] for some in picks))
 
 
@@ -131,21 +133,19 @@ def prefill(data: Path, work: Path) -> None:
         found[sample.frame.name] = segmenter(sample.frame.rgb) if segmenter else sample.panoptic
     write_prefill(work / "round", found, labels)
     import_labels([work / "round/images"], work / "back", previews=False, accept_prefill=True)
-    back, corners, overlaps = Dataset(work / "back"), [], []
+    back, corners, overlaps = Dataset(work / "back"), [], defaultdict(list)
+    number_of = {name: number for number, name in enumerate(back.labels.names)}
     for sample in back:
         shapes = json.loads((work / f"round/images/{sample.frame.name}.json").read_text())["shapes"]
-        corners.append(sum(len(shape["points"]) for shape in shapes))
+        corners.append([len(shape["points"]) for shape in shapes])
         before, after = found[sample.frame.name].semantic(), sample.panoptic.semantic()
-        number_of = {name: number for number, name in enumerate(back.labels.names)}
-        pairs = [
-            (before == label, after == number_of.get(labels[label].name, -1))
-            for label in {segment.label for segment in found[sample.frame.name].segments}
-        ]
-        overlaps.append(np.mean([(a & b).sum() / (a | b).sum() for a, b in pairs]))
-    print(f"Corners a frame: {np.mean(corners):.0f}, and at most {max(corners)}")
-    print(
-        f"Mean IoU of a frame's classes: {np.mean(overlaps):.3f}, and at least {min(overlaps):.3f}"
-    )
+        for label in {segment.label for segment in found[sample.frame.name].segments}:
+            one, other = before == label, after == number_of.get(labels[label].name, -1)
+            overlaps[labels[label].name].append((one & other).sum() / (one | other).sum())
+    for unit, counts in (("frame", [*map(sum, corners)]), ("shape", np.concatenate(corners))):
+        print(f"Corners a {unit}: {np.mean(counts):.0f}, and at most {max(counts)}")
+    for name, shares in overlaps.items():
+        print(f"IoU of {name} in a frame: {np.mean(shares):.3f}, and at least {min(shares):.3f}")
 
 
 if __name__ == "__main__":

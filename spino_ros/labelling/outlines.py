@@ -4,9 +4,11 @@ Polygons lie over each other as layers of paint do. So a floor is one rectangle 
 stands on it, and a border between two regions is drawn only once.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -18,12 +20,14 @@ from spino_ros.labelling.formats.shapes import cropped_masks
 
 PIXELS = 1_300_000  # a larger frame is outlined at this size
 SPECK, MINOR_SPECK = 4e-5, 3e-4  # of the frame: for a segment's main piece, and for any other
-PRICES = 0.5, 0.8, 1.2, 1.8, 2.7
+LOWEST_PRICE, HIGHEST_PRICE = 0.25, 2.7
 """Of a corner, in squared pixels of error for each pixel of its segment's side."""
 FRAME_CORNERS, SHAPE_CORNERS = 500, 100
 MAX_CANDIDATES, REACH = 1500, 3  # points of a border that may become corners; and pixels
 STIFFNESS = 1.0  # keeps a corner on the border where its sides do not say otherwise
 HIDDEN = 0.02  # the weight of a border that lies under another polygon
+
+T = TypeVar("T")
 
 
 class Outline(NamedTuple):
@@ -47,11 +51,17 @@ def without_specks(panoptic: Panoptic) -> Panoptic:
 
 def outlines(panoptic: Panoptic) -> list[Outline]:
     """From the lowest to the highest, as exact as a fair number of corners allows."""
-    for price in PRICES:
-        found = _outlines(panoptic, price)
-        counts = [len(outline.corners) for outline in found]
-        if sum(counts) < FRAME_CORNERS and max(counts, default=0) < SHAPE_CORNERS:
-            break
+
+    def count(found: list[Outline]) -> int:
+        return sum(len(outline.corners) for outline in found)
+
+    return _within(FRAME_CORNERS, partial(_outlines, panoptic), count, LOWEST_PRICE)
+
+
+def _within(limit: int, draw: Callable[[float], T], count: Callable[[T], int], price: float) -> T:
+    """Raises the price until the corners are fewer than `limit`. They fall by its fourth root."""
+    while (excess := count(found := draw(price)) / limit) >= 1 and price < HIGHEST_PRICE:
+        price = min(HIGHEST_PRICE, 1.15 * price * excess**4)
     return found
 
 
@@ -68,7 +78,8 @@ def _outlines(panoptic: Panoptic, price: float) -> list[Outline]:
     for piece in upper:
         border = _border(own := pieces == piece)
         weights = np.where(_is_hidden(border, covered), HIDDEN, 1.0)
-        corners = _corners(border, weights, price * np.sqrt(areas[owners[piece]]))
+        draw = partial(_corners, border, weights, np.sqrt(areas[owners[piece]]))
+        corners = _within(SHAPE_CORNERS, draw, len, price)
         covered |= cv2.fillPoly(np.zeros(size, np.uint8), [corners], 1) > 0
         left, top, wide, high = cv2.boundingRect(border)
         box = np.s_[max(0, top - 1) : top + high + 1, max(0, left - 1) : left + wide + 1]
@@ -109,8 +120,9 @@ def _is_hidden(border: np.ndarray, covered: np.ndarray) -> np.ndarray:
     return deep[border[:, 1], border[:, 0]] > 0
 
 
-def _corners(border: np.ndarray, weights: np.ndarray, price: float) -> np.ndarray:
-    """The polygon with the least sum of squared distances to a border and `price` a corner."""
+def _corners(border: np.ndarray, weights: np.ndarray, side: float, price: float) -> np.ndarray:
+    """The polygon with the least sum of squared distances to a border and prices of corners."""
+    price *= side
     start = int(np.linalg.norm(border - border.mean(0), axis=1).argmax())  # surely a corner
     order = np.arange(start, start + len(border) + 1) % len(border)
     points, weights = border[order].astype(float), weights[order]

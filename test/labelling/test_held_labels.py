@@ -92,7 +92,7 @@ def test_a_mask_goes_with_the_picture_of_its_own_split(tmp_path, caplog):
         ("classesition.txt", "__background__ 0\ncup 1\ntop shelf 2", NUMBERS),
         ("my-colormap.txt", "1 cup 250 10 20\n2 top shelf 0 90 200", COLORS[NUMBERS]),
         ("id2label.json", '{"0": "unlabeled", "1": "cup", "2": "top shelf"}', NUMBERS),
-        ("classes.json", '{"cup": [250, 10, 20], "top shelf": "#005ac8"}', COLORS[NUMBERS]),
+        ("classes.json", '{"cup": ["250", 10, 20], "top shelf": "#005ac8"}', COLORS[NUMBERS]),
         ("class_dict.csv", "name,r,g,b\ntop shelf,0,90,200\ncup,250,10,20", COLORS[NUMBERS]),
         ("class_dict.csv", "name,r,g,b\nVoid,0,0,0\ncup,1,2,3\ntop shelf,4,5,6", NUMBERS),
         ("label_colors.txt", "250 10 20\tcup\n0 90 200\ttop shelf", COLORS[NUMBERS]),

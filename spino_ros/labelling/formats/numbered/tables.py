@@ -97,7 +97,8 @@ def _checked(file: Path, rows: list[Row]) -> list[Row]:
     numbers = [row.number for row in rows if row.number is not None]
     for row, by_place in zip(rows, placed, strict=True):
         if not row.name or (by_place and not all(placed)) or max(row.color or [0]) > 255:
-            raise SpinoError(f"{file} has an unclear row for {row.name or row.number!r}: {REMEDY}.")
+            which = f"an unclear row for {row.name!r}" if row.name else "a row without a name"
+            raise SpinoError(f"{file} has {which}: {REMEDY}.")
         if numbers.count(row.number or 0) > 1:
             raise SpinoError(f"{file} has the number {row.number or 0} twice: keep one row.")
     return rows
@@ -149,9 +150,11 @@ def _from_document(file: Path) -> list[Row]:
         return []
     if all(str(key).isdigit() for key in names):
         return _checked(file, [Row(_text(name), int(key)) for key, name in names.items()])
-    rows = [_by_form([str(value)])._replace(name=name) for name, value in names.items()]
-    return _checked(file, rows)
+    rows = [_by_form([_text(value)])._replace(name=name) for name, value in names.items()]
+    return _checked(file, rows) if any(row != Row(row.name) for row in rows) else []
 
 
-def _text(name: object) -> str:
-    return "" if name is None else str(name)
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(map(str, value))
+    return "" if value is None else str(value)
