@@ -174,7 +174,8 @@ def test_a_dataset_counts_and_not_the_pre_fills_beside_it(tmp_path, caplog):
         import_labels([labels], out := tmp_path / str(number), previews=False, accept_prefill=True)
         assert Dataset(out).names == ["frame1"] and all(Dataset(out).labels.things)
         assert np.array_equal(Dataset(out).panoptic(0).ids > 0, truth.panoptic(0).ids > 0)
-    assert "lie in a dataset: frame0.json, frame1.json" in caplog.text and "model's own" not in caplog.text
+    assert "lie in a dataset: frame0.json, frame1.json" in caplog.text
+    assert "model's own" not in caplog.text
 
 
 def test_untouched_frames_are_left_out_wherever_the_round_is_copied(tmp_path, caplog):
