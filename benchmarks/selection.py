@@ -1,7 +1,7 @@
 """How good and how fast `spino select` is, and how easy its pre-fills are to edit.
 
 python benchmarks/selection.py quality DATA/kitti   # needs pool/ and val/
-python benchmarks/selection.py probe DATA/kitti [TOKENS...]   # likewise, in a minute or two
+python benchmarks/selection.py probe DATA/kitti [TOKENS...]   # likewise, and far quicker
 python benchmarks/selection.py speed DATA/kitti/drive
 python benchmarks/selection.py prefill DATA/field/val [MODEL]
 """

@@ -29,7 +29,7 @@ from spino_ros.system.progress import progress
 log = logging.getLogger(__name__)
 
 CANDIDATES, TILE = 400, 640 * 480  # frames; and the pixels of one on the contact sheet
-TOKENS = 500  # three times as many choose no better
+TOKENS = 500  # on KITTI, three times as many choose no better
 ORIGINS, ORIGIN_TITLES = "frames.csv", ("frame", *Origin._fields)
 SURE_NEED = 0.1  # the weight of a patch that the model is sure of, where the least sure has 1.1
 
