@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -23,15 +22,14 @@ from spino_ros.labelling.formats.shapes import (
     CroppedMask,
     ImageAnnotation,
     Shape,
-    cropped_masks,
     parse_shape,
 )
+from spino_ros.labelling.outlines import outlines
 
 IGNORE = "__ignore__"
 VOID_LABELS = IGNORE, "_background_", "__background__"
 LINE_WIDTH, POINT_RADIUS = 10, 5  # labelme's own
 OUTLINES = "polygon", "rotation", "oriented_rectangle", "quadrilateral"
-MIN_OUTLINE_IOU = 0.985  # with the exact border, after simplifying
 
 
 def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
@@ -45,23 +43,28 @@ def read(document: Any, file: Path, folder: Folder) -> AnnotationFile | None:
     height, width, data = (document.get(f"image{key}") for key in ("Height", "Width", "Data"))
     size = (int(height), int(width)) if height and width else None
     shapes, embedded = partial(_shapes, document["shapes"]), b64decode(data) if data else None
-    return AnnotationFile("labelme", file, [ImageAnnotation(name, size, shapes, embedded)])
+    frame = ImageAnnotation(name, size, shapes, embedded, finished=True)
+    return AnnotationFile("labelme", file, [frame])
+
+
+def label_of(written: object) -> str | None:
+    label = str(written or "").strip()
+    return UNLABELLED if label in VOID_LABELS else label or None
 
 
 def _shapes(shapes: list[Any], size: Size) -> Iterator[Shape | str]:
     for layer, shape in enumerate(shapes):
-        kind, label = shape.get("shape_type") or "polygon", str(shape["label"] or "").strip()
+        kind, label = shape.get("shape_type") or "polygon", label_of(shape["label"])
         points = validate_points(shape["points"], size)
         if kind == "mask":
             mask = decode_picture(b64decode(shape["mask"]), "A mask in a labelme file").max(2) > 0
             cropped: CroppedMask | None = CroppedMask(int(points[0, 1]), int(points[0, 0]), mask)
         else:
-            cropped = _draw(kind, points, size)
-        name = UNLABELLED if label in VOID_LABELS else label or None
-        yield from parse_shape(kind, name, cropped, group=shape.get("group_id"), layer=layer)
+            cropped = draw(kind, points, size)
+        yield from parse_shape(kind, label, cropped, group=shape.get("group_id"), layer=layer)
 
 
-def _draw(kind: str, points: np.ndarray, size: Size) -> CroppedMask | None:
+def draw(kind: str, points: np.ndarray, size: Size) -> CroppedMask | None:
     """As labelme's converters draw it: with the pixels that the outline passes through."""
     if not len(points):
         return None
@@ -87,62 +90,28 @@ def _draw(kind: str, points: np.ndarray, size: Size) -> CroppedMask | None:
 
 
 def prefill(sample: Sample, labels: LabelSpace) -> str:
-    """Polygons alone, since X-AnyLabeling fails on masks. What lies in a hole is drawn later."""
+    """Polygons alone, since X-AnyLabeling fails on masks."""
     segments, (height, width) = sample.panoptic.segments, sample.frame.size
-    outlines = []
-    for number, cropped in cropped_masks(sample.panoptic.id_map()):
+    shapes: list[dict[str, object]] = []
+    for number, corners in outlines(sample.panoptic):
         segment = segments[number - 1] if number else None
-        label = labels[segment.label].name if segment else IGNORE
-        for area, points in _outlines(cropped):
-            shape: dict[str, object] = {
-                "label": label,
-                "points": points,
+        shapes.append(
+            {
+                "label": labels[segment.label].name if segment else IGNORE,
+                "points": corners.tolist(),
                 "group_id": number if segment and segment.instance else None,
                 "description": "",
                 "shape_type": "polygon",
                 "flags": {},
             }
-            outlines.append((area, shape))
+        )
     document: dict[str, object] = {
         "version": "5.0.0",
         "flags": {},
-        "shapes": [shape for _, shape in sorted(outlines, key=lambda pair: -pair[0])],
+        "shapes": shapes,
         "imagePath": f"{sample.frame.name}.png",
         "imageData": None,
         "imageHeight": height,
         "imageWidth": width,
     }
     return json.dumps(document)
-
-
-def _outlines(cropped: CroppedMask) -> Iterator[tuple[float, list[list[float]]]]:
-    """The area inside each outer border, and as few points as follow that border faithfully."""
-    borders, family = cv2.findContours(
-        cropped.mask.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
-    )
-    for border, (*_, parent) in zip(borders, family[0], strict=True):
-        if parent >= 0:
-            continue
-        left, top, width, height = cv2.boundingRect(border)
-        border = border - [left, top]
-        exact = _filled(border, (height, width))
-        own = np.count_nonzero(exact & cropped.mask[top : top + height, left : left + width])
-        for tolerance in (2, 1.4, 1, 0.7, 0):
-            points = cv2.approxPolyDP(border, tolerance, True) if tolerance else border
-            wrong = np.count_nonzero(_filled(points, exact.shape) ^ exact)
-            if wrong <= (1 - MIN_OUTLINE_IOU) * own:
-                break
-        corners = np.add(_three_or_more(points), [cropped.left + left, cropped.top + top])
-        yield int(exact.sum()), corners.tolist()
-
-
-def _three_or_more(points: np.ndarray) -> np.ndarray:
-    return np.resize(points, (max(3, len(points)), 2)).astype(float)
-
-
-def _filled(points: np.ndarray, size: Any) -> np.ndarray:
-    cropped, filled = _draw("polygon", _three_or_more(points), size), np.zeros(size, bool)
-    if cropped:
-        box, mask = cropped.within(size)
-        filled[box] = mask
-    return filled
