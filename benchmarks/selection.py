@@ -43,8 +43,7 @@ DRAWS, RANDOM_DRAWS, FRAMES = 3, 20, 10
 
 def quality(data: Path, work: Path) -> None:
     """Shortened generators on chosen frames and on random ones."""
-    from subsets import write_subset
-
+    from spino_ros.data.datasets.subset import write_subset
     from spino_ros.evaluation.evaluate import evaluate
     from spino_ros.training.fit import fit_generator
     from spino_ros.training.plan import Plan

@@ -85,11 +85,17 @@ def import_(
     ],
     output: Annotated[Path, Option("--output", "-o", help="A new folder, or the last import's.")],
     classes: Classes = None,
-    images: Annotated[Path | None, Option(help="The pictures, if the export lacks them.")] = None,
+    images: Annotated[
+        Path | None, Option(help="The pictures or the video, if the export lacks them.")
+    ] = None,
     accept_prefill: Annotated[
         bool,
         Option("--accept-prefill", help="Take a model's pre-filled labels that are unchanged."),
     ] = False,
+    empty: Annotated[
+        Literal["auto", "keep", "skip"],
+        Option(help="Keep frames without shapes, as showing none of the classes, or skip them."),
+    ] = "auto",
 ) -> None:
     """Turn labelling tools' exports into one dataset, with previews."""
     from spino_ros.cli.tables import print_class_counts
@@ -97,7 +103,9 @@ def import_(
     from spino_ros.data.datasets.dataset import Dataset
     from spino_ros.labelling.importing.importer import import_labels
 
-    counts = import_labels(labels, output, classes, images, accept_prefill=accept_prefill)
+    counts = import_labels(
+        labels, output, classes, images, accept_prefill=accept_prefill, empty=empty
+    )
     print_class_counts(counts)
     print(describe_unlabelled(has_background(Dataset(output))))
     print(f"The dataset is in {output}. Check {output / 'previews'}.")
