@@ -8,6 +8,14 @@ if TYPE_CHECKING:
     from spino_ros.core.panoptic import Panoptic as Panoptic
     from spino_ros.evaluation.evaluate import evaluate as evaluate
     from spino_ros.runtime.segmenter import Segmenter as Segmenter
+    from spino_ros.scene.free_space import find_free_space as find_free_space
+    from spino_ros.scene.ground import CameraPose as CameraPose
+    from spino_ros.scene.intrinsics import Intrinsics as Intrinsics
+    from spino_ros.scene.objects import Velocities as Velocities
+    from spino_ros.scene.objects import locate_objects as locate_objects
+    from spino_ros.scene.points import labelled_points as labelled_points
+    from spino_ros.scene.steadying import Steadier as Steadier
+    from spino_ros.scene.tracking import Tracker as Tracker
     from spino_ros.training.learn import learn as learn
 
 __version__ = "0.3.0"
@@ -16,6 +24,14 @@ _HOMES = {
     "SpinoError": "core.errors",
     "Panoptic": "core.panoptic",
     "Segmenter": "runtime.segmenter",
+    "CameraPose": "scene.ground",
+    "Intrinsics": "scene.intrinsics",
+    "Tracker": "scene.tracking",
+    "Steadier": "scene.steadying",
+    "Velocities": "scene.objects",
+    "locate_objects": "scene.objects",
+    "find_free_space": "scene.free_space",
+    "labelled_points": "scene.points",
     "evaluate": "evaluation.evaluate",
     "learn": "training.learn",
 }

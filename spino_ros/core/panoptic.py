@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import ndimage
 
 from spino_ros.core.labels import VOID
 from spino_ros.core.resize import Size, resize_image, resize_map
@@ -81,9 +82,28 @@ class Panoptic:
             self, segments=tuple(replace(s, crowd=s.instance > 0) for s in self.segments)
         )
 
+    def pruned(self) -> Panoptic:
+        """Without the segments that have no pixels."""
+        if (present := self.areas() > 0).all():
+            return self
+        ids = self.per_cell(np.cumsum(present).tolist(), 0, np.int32)
+        return replace(self, ids=ids, segments=tuple(compress(self.segments, present)))
+
+    def confident(self, least: Mapping[int, float]) -> Panoptic:
+        """Void wherever the confidence is under its label's entry in `least`, from 0 to 1."""
+        if self.confidence_map is None or not any(least.values()):
+            return self
+        limits = [math.ceil(255 * least.get(segment.label, 0)) for segment in self.segments]
+        sure = self.confidence_map >= self.per_cell(limits, 0, np.uint8)
+        return replace(self, ids=self.ids * sure).pruned()
+
+    def per_cell(self, values: Sequence[object], void: object, dtype: DTypeLike) -> np.ndarray:
+        """As `paint`, at the resolution of `ids`."""
+        return np.array([void, *values], dtype).take(self.ids, axis=0)
+
     def paint(self, values: Sequence[object], void: object, dtype: DTypeLike) -> np.ndarray:
         """A map in which each segment has its entry of `values`: a number or a colour."""
-        return resize_map(np.array([void, *values], dtype).take(self.ids, axis=0), self.size)
+        return resize_map(self.per_cell(values, void, dtype), self.size)
 
     def id_map(self) -> np.ndarray:
         """int32: `ids` itself."""
@@ -107,9 +127,27 @@ class Panoptic:
             return self.paint([round(255 * s.score) for s in self.segments], 0, np.uint8)
         return resize_image(self.confidence_map, self.size)
 
+    def areas(self) -> np.ndarray:
+        """(segments,): how many cells of `ids` each has."""
+        owners, _, _, lengths = self._runs()
+        return np.bincount(owners, lengths, len(self.segments) + 1)[1:].astype(int)
+
+    def windows(self) -> np.ndarray:
+        """(segments, 4) int: left, top, right and bottom edges, in the cells of `ids`."""
+        owners, rows, columns, lengths = self._runs()
+        edges = np.full((4, len(self.segments) + 1), -self.ids.size)
+        for edge, values in zip(edges, (-columns, -rows, columns + lengths, rows + 1), strict=True):
+            np.maximum.at(edge, owners, values)
+        return (np.abs(edges) * (edges[2] > 0)).T[1:]
+
     def boxes(self) -> np.ndarray:
         """(segments, 4) float: left, top, right and bottom edges, in the frame's pixels."""
-        found = ndimage.find_objects(self.ids, len(self.segments)) if self.segments else []
-        edges = [(s[1].start, s[0].start, s[1].stop, s[0].stop) if s else (0,) * 4 for s in found]
-        scale = np.divide(self.size, self.ids.shape)[::-1]
-        return np.reshape(edges, (-1, 4)) * np.tile(scale, 2)
+        return self.windows() * np.tile(np.divide(self.size, self.ids.shape)[::-1], 2)
+
+    def _runs(self) -> tuple[np.ndarray, ...]:
+        """The id, row, first column and length of each run. There are far fewer than cells."""
+        begins = np.ones(self.ids.shape, bool)
+        np.not_equal(self.ids[:, 1:], self.ids[:, :-1], out=begins[:, 1:])
+        starts = np.flatnonzero(begins)
+        lengths = np.diff(starts, append=self.ids.size)
+        return self.ids.take(starts), *np.divmod(starts, self.ids.shape[1]), lengths

@@ -10,6 +10,7 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.core.resize import Size, resize_image
+from spino_ros.core.roi import WHOLE, Roi, placed, roi_size, roi_window
 from spino_ros.core.static_mask import NO_MASK, apply_static_mask, mask_fault
 from spino_ros.runtime.backends import Runner
 from spino_ros.runtime.model import Model
@@ -72,38 +73,52 @@ class Segmenter:
     def precision(self) -> str:
         return self.session.precision
 
-    def __call__(self, rgb: np.ndarray, mask: np.ndarray | None = None) -> Panoptic:
+    def __call__(
+        self, rgb: np.ndarray, mask: np.ndarray | None = None, roi: Roi = WHOLE
+    ) -> Panoptic:
         """Segments a (height, width, 3) uint8 RGB picture of any size, and logs each fault once.
 
         `mask` is uint8, and not 0 on the robot's own body. It replaces the model's mask, which
-        holds for frames of the shape that it was labelled in.
+        holds for frames of the shape that it was labelled in. `roi` is the left, top, right and
+        bottom, from 0 to 1, of the part that gets all the tokens. The rest is void.
         """
-        found = self.segment(rgb, mask)
+        found = self.segment(rgb, mask, roi)
         for fault in set(found.faults) - self._said:
             self._said.add(fault)
             log.warning("%s", fault)
         return found
 
-    def segment(self, rgb: np.ndarray, mask: np.ndarray | None = None) -> Panoptic:
+    def segment(
+        self, rgb: np.ndarray, mask: np.ndarray | None = None, roi: Roi = WHOLE
+    ) -> Panoptic:
         """As a call, for a caller that reports the result's `faults` itself."""
-        pixels = self.shrink(rgb)
-        return self.read(self.prepare((rgb.shape[0], rgb.shape[1]))(pixels), rgb, mask)
+        pixels = self.shrink(rgb, roi)
+        runner = self.prepare(roi_size((rgb.shape[0], rgb.shape[1]), roi))
+        return self.read(runner(pixels), rgb, mask, roi)
 
-    def shrink(self, rgb: np.ndarray) -> np.ndarray:
+    def shrink(self, rgb: np.ndarray, roi: Roi = WHOLE) -> np.ndarray:
         """The network's input."""
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise SpinoError(
                 f"Got {rgb.dtype} of shape {rgb.shape}: give (height, width, 3) uint8."
             )
-        size = self.model.card.input_size((rgb.shape[0], rgb.shape[1]), self.tokens)
+        rgb = rgb[roi_window((rgb.shape[0], rgb.shape[1]), roi)]
+        size = self.input_size((rgb.shape[0], rgb.shape[1]))
         return np.ascontiguousarray(resize_image(rgb, size))[None]
+
+    def input_size(self, frame: Size) -> Size:
+        return self.model.card.input_size(frame, self.tokens)
 
     def prepare(self, frame: Size) -> Runner:
         """Readies the backend for frames of this size, as the first such frame would."""
-        return self.session.runner(self.model.card.input_size(frame, self.tokens))
+        return self.session.runner(self.input_size(frame))
 
     def read(
-        self, outputs: dict[str, np.ndarray], rgb: np.ndarray, mask: np.ndarray | None = None
+        self,
+        outputs: dict[str, np.ndarray],
+        rgb: np.ndarray,
+        mask: np.ndarray | None = None,
+        roi: Roi = WHOLE,
     ) -> Panoptic:
         """The network's outputs for the frame `rgb`."""
         card, size = self.model.card, (rgb.shape[0], rgb.shape[1])
@@ -116,7 +131,7 @@ class Segmenter:
         label, instance, confidence = merge_taught(label, instance, outputs, card)
         confidence_map = confidence.astype(np.uint8)
         found = Panoptic.from_maps(label, instance, confidence_map, size, embedding.copy())
-        return self._masked(found, mask)
+        return self._masked(placed(found, roi), mask)
 
     def _masked(self, found: Panoptic, given: np.ndarray | None) -> Panoptic:
         mask = self.ego if given is None else given

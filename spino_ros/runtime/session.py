@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from threading import Lock
 from typing import TypeVar
 
 from spino_ros.core.errors import DamagedModel, SpinoError, describe_error
@@ -57,6 +58,7 @@ class Session:
         self._backend: Backend | None = None
         self._probe: Probe | None = None
         self._runners: dict[Size, Runner] = {}
+        self._runners_lock = Lock()
         self._refused: dict[Size, tuple[float, str]] = {}
         self.device = self._on_first_that_works(lambda opened: opened.device)
 
@@ -65,18 +67,41 @@ class Session:
         return self._candidates[0].partition(":")[0]
 
     def runner(self, size: Size) -> Runner:
-        """For a network input of `size`. A backend that has run one shape is never given up."""
-        if size in self._runners:
-            runner = self._runners.pop(size)
-        elif self._backend and self._runners:
-            runner = self._further_shape(self._backend, size)
+        """For a network input of `size`. A backend that has run one shape is never given up.
+
+        One thread may compile a new shape while another runs the known ones.
+        """
+        with self._runners_lock:
+            if size in self._runners:
+                self._runners[size] = runner = self._runners.pop(size)
+                return runner
+            backend = self._backend if self._runners else None
+        if backend:
+            runner = self._further_shape(backend, size)
         else:
             runner = self._on_first_that_works(lambda opened: self._compile(opened, size))
-        self._runners[size] = runner
-        if len(self._runners) > self._shapes:
-            del self._runners[next(iter(self._runners))]
-            release_memory()
+        with self._runners_lock:
+            self._runners[size] = runner
+            newest = [*self._runners][-self._shapes :]
+        self.keep_only(newest)
         return runner
+
+    def is_compiled(self, size: Size) -> bool:
+        with self._runners_lock:
+            return size in self._runners
+
+    def is_stored(self, size: Size) -> bool:
+        """Whether `spino export` has left an engine for this input in the model's folder."""
+        return hasattr(self._backend, "stored") and bool(self._backend.stored(size))  # type: ignore[union-attr]
+
+    def keep_only(self, sizes: Sequence[Size]) -> None:
+        with self._runners_lock:
+            before, self._runners = (
+                len(self._runners),
+                {s: r for s, r in self._runners.items() if s in sizes},
+            )
+        if len(self._runners) < before:
+            release_memory()
 
     def _further_shape(self, backend: Backend, size: Size) -> Runner:
         if time.monotonic() >= self._refused.get(size, (0, ""))[0]:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from spino_ros.core.panoptic import Panoptic
-from spino_ros.core.resize import resize_map
+from spino_ros.core.resize import Size, resize_map
+from spino_ros.scene.intrinsics import MAX_SLOPE, Intrinsics
 
 MEMORY = 1.0  # seconds for which a hidden object keeps its id
 MAX_GAP = 5.0  # seconds between frames, past which the scene is taken to be new
@@ -16,6 +17,24 @@ SHRINK = 0.95  # the least share of its size that a thing keeps from frame to fr
 OTHER_CLASS, MISSED = 0.6, 0.2  # costs of a change of class, and of not having been in sight
 OVERLAP = 2.0  # what masks that coincide take off the cost: boxes say little in a crowd
 GRID = 96  # cells along each side of the frame, on which masks are compared
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """How the camera has turned since the last frame."""
+
+    intrinsics: Intrinsics
+    rotation: np.ndarray
+    """3x3, from the last optical frame into this one."""
+
+    def shifts(self, pixels: np.ndarray, size: Size) -> np.ndarray:
+        """How far it moves (n, 2) pixels. One that leaves the lens's field stays."""
+        slopes = self.intrinsics.unproject(pixels, size)
+        x, y, z = self.rotation @ np.vstack([slopes.T, np.ones(len(slopes))])
+        ahead, shifts = np.hypot(x, y) < MAX_SLOPE * z, np.zeros(pixels.shape)
+        turned = np.column_stack([x, y])[ahead] / z[ahead, None]
+        shifts[ahead] = self.intrinsics.project(turned, size) - pixels[ahead]
+        return shifts
 
 
 @dataclass
@@ -60,13 +79,15 @@ class Tracker:
         """Forgets every object. Their ids are not given out again soon."""
         self._tracks = []
 
-    def __call__(self, panoptic: Panoptic, stamp: float) -> Panoptic:
+    def __call__(self, panoptic: Panoptic, stamp: float, turn: Turn | None = None) -> Panoptic:
         """The same segmentation with steady instance ids, from 1 to 65535."""
         elapsed, self._stamp = stamp - self._stamp, stamp
         if not 0 <= elapsed <= MAX_GAP or panoptic.size != self._size:
             self.reset()
         seconds = self._seconds + (elapsed if 1e-6 < elapsed <= MAX_GAP else USUAL_PERIOD)
         self._tracks = [t for t in self._tracks if t.seen >= min(self._seconds, seconds - MEMORY)]
+        if turn and self._tracks:
+            self._turn(turn)
         segments = list(panoptic.segments)
         things = [index for index, segment in enumerate(segments) if segment.instance]
         labels = np.array([segments[index].label for index in things], int)
@@ -79,7 +100,7 @@ class Tracker:
         pairs = zip(*linear_sum_assignment(costs.clip(max=MAX_COST)), strict=True)
         matched = {new: self._tracks[old] for new, old in pairs if costs[new, old] < MAX_COST}
         for new, index in enumerate(things):
-            sighting = labels[new], boxes[new], seconds, np.argwhere(grid == index + 1)
+            sighting = labels[new], boxes[new], seconds, _cells(grid == index + 1)
             if track := matched.get(new):
                 track.follow(*sighting)
             else:
@@ -87,6 +108,12 @@ class Tracker:
             segments[index] = replace(segments[index], instance=track.id)
         self._seconds, self._size = seconds, panoptic.size
         return replace(panoptic, segments=tuple(segments))
+
+    def _turn(self, turn: Turn) -> None:
+        centres = np.array([track.box[:2] for track in self._tracks])
+        for track, shift in zip(self._tracks, turn.shifts(centres, self._size), strict=True):
+            track.box = track.box + np.append(shift, (0, 0))
+            track.cells = track.cells + shift[::-1] * GRID / self._size
 
     def _costs(self, labels: np.ndarray, boxes: np.ndarray, seconds: float) -> np.ndarray:
         """(things, tracks): the distance in object sizes, plus the change of size and class."""
@@ -101,13 +128,19 @@ class Tracker:
 
     def _overlaps(self, grid: np.ndarray, segments: int, seconds: float) -> np.ndarray:
         """(segments, tracks): the mean IoU with a track's mask where it was, and should be now."""
-        overlaps = np.zeros((segments + 1, len(self._tracks)))
-        areas, framed = np.bincount(grid.ravel(), minlength=segments + 1), np.pad(grid, 1)
-        for column, track in enumerate(self._tracks):
-            for shift in (0, (track.expected(seconds) - track.box)[1::-1] * GRID / self._size):
-                rows, columns = (track.cells + shift + 1.5).clip(0, GRID + 1).astype(int).T
-                shared = np.bincount(framed[rows, columns], minlength=segments + 1)
-                overlaps[:, column] += shared / (areas + len(rows) - shared).clip(1) / 2
+        if not (count := len(self._tracks)):
+            return np.zeros((segments, 0))
+        sizes = np.array([len(track.cells) for track in self._tracks])
+        owners = np.repeat(np.arange(count), sizes)
+        cells = np.concatenate([track.cells for track in self._tracks]) + 1.5
+        steps = np.array([track.expected(seconds) - track.box for track in self._tracks])
+        framed, overlaps = np.pad(grid, 1), np.zeros((segments + 1, count))
+        areas = np.bincount(grid.ravel(), minlength=segments + 1)[:, None]
+        for shift in (0, np.repeat(steps[:, 1::-1] * GRID / self._size, sizes, 0)):
+            rows, columns = (cells + shift).clip(0, GRID + 1).astype(int).T
+            pairs = framed[rows, columns] * count + owners
+            shared = np.bincount(pairs, minlength=overlaps.size).reshape(overlaps.shape)
+            overlaps += shared / (areas + sizes - shared).clip(1) / 2
         return overlaps[1:]
 
     def _new_id(self) -> int:
@@ -116,3 +149,8 @@ class Tracker:
             self._last_id = self._last_id % 65535 + 1
             if self._last_id not in taken:
                 return self._last_id
+
+
+def _cells(mask: np.ndarray) -> np.ndarray:
+    """As `np.argwhere`, in a fraction of its time."""
+    return np.array(np.divmod(np.flatnonzero(mask), GRID)).T

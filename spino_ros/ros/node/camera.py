@@ -16,14 +16,19 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from spino_ros.core.errors import describe_error
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.resize import Size
+from spino_ros.core.roi import WHOLE, Roi
 from spino_ros.data.encodings import decode_message
 from spino_ros.data.intensity import IntensityRange
-from spino_ros.data.topics import COMPRESSED, is_rectified, sibling
+from spino_ros.data.topics import COMPRESSED, sibling
+from spino_ros.ros.inputs.subscription import AdaptiveSubscription
+from spino_ros.ros.inputs.transforms import Transforms
 from spino_ros.ros.messages import seconds_of
 from spino_ros.ros.node.frame_statistics import FrameStatistics
-from spino_ros.ros.node.subscription import AdaptiveSubscription
-from spino_ros.ros.outputs.points import Points
-from spino_ros.ros.outputs.topics import Outputs, Result
+from spino_ros.ros.outputs.metres import Metres
+from spino_ros.ros.outputs.placement import Placement
+from spino_ros.ros.outputs.result import Result
+from spino_ros.ros.outputs.topics import Outputs
+from spino_ros.scene.steadying import Steadier
 from spino_ros.scene.tracking import Tracker
 
 log = logging.getLogger(__name__)
@@ -39,29 +44,40 @@ class ReceivedFrame:
     info: CameraInfo | None
 
 
+@dataclass(frozen=True, eq=False)
+class CameraSetup:
+    number: int
+    """Its place in the parameters that have an entry for each camera."""
+    name: str
+    topic: str
+    depth_topic: str = ""
+    mask: np.ndarray | None = None
+
+
 class Camera:
     """The executor's thread receives, and the worker's takes, decodes and publishes."""
 
     def __init__(
-        self,
-        node: Node,
-        name: str,
-        topic: str,
-        depth_topic: str,
-        mask: np.ndarray | None,
-        wake: Callable[[], None],
+        self, node: Node, setup: CameraSetup, transforms: Transforms, wake: Callable[[], None]
     ) -> None:
-        self.name, self.topic, self.mask, self._depth_topic = name, topic, mask, depth_topic
+        self.number, self.name, self.topic = setup.number, setup.name, setup.topic
+        self.mask, self._depth_topic = setup.mask, setup.depth_topic
         self.statistics = FrameStatistics()
         self.size: Size | None = None
-        """Of the last frame that was answered."""
+        """Of the part of the last frame that the network is to see."""
+        self.roi: Roi = WHOLE
+        """The one that the last frame was segmented with."""
+        self.waiting: ReceivedFrame | None = None
+        """A frame that the model was not ready for."""
         self.latest: ReceivedFrame | None = None
-        self.outputs = Outputs(node, name, with_points=bool(depth_topic))
+        self.outputs = Outputs(node, self.name, with_points=bool(self._depth_topic))
         self.images = AdaptiveSubscription(node, [Image, CompressedImage], self._receive)
         self._infos = AdaptiveSubscription(node, [CameraInfo], self._receive_info)
         self._depths = AdaptiveSubscription(node, [Image], self._receive_depth, depth=5)
-        self._points = Points(self.outputs.publishers["points"]) if depth_topic else None
-        self._wake, self.tracker, self._active = wake, Tracker(), False
+        self.placement = Placement(transforms, self.number)
+        self.metres = Metres(self.outputs, self.placement, bool(self._depth_topic), self.warn)
+        self._wake, self._active = wake, False
+        self.tracker, self.steadier = Tracker(), Steadier()
         self._newest: deque[ReceivedFrame] = deque(maxlen=1)
         self.info: CameraInfo | None = None
         self._labels: LabelSpace | None = None
@@ -76,24 +92,29 @@ class Camera:
         if self.topic:
             self.images.follow(self.topic, self.topic + COMPRESSED)
             self._infos.follow(sibling(self.topic, "camera_info"))
-        if self._points:
+        if self._depth_topic:
             self._depths.follow(self._depth_topic)
-            self._pair(lambda points: None)
+        with self._publishing, self._catching():
+            self.metres.publish_ready()
 
     def pause(self) -> None:
         """Once this returns, nothing more is published."""
         with self._publishing:
-            self._active, self.latest = False, None
+            self._active, self.latest, self.waiting = False, None, None
             for subscription in (self.images, self._infos, self._depths):
                 subscription.stop()
             self._newest.clear()
-            if self._points:
-                self._points.clear()
+            self.metres.clear()
 
-    def take(self) -> ReceivedFrame | None:
+    def take(self, retry: bool) -> ReceivedFrame | None:
+        """The newest frame, or with `retry` the one that waits."""
+        if not (self._newest or retry):
+            return None
+        received, self.waiting = self.waiting, None
         with suppress(IndexError):
-            return self._newest.pop()
-        return None
+            received, passed_over = self._newest.pop(), received
+            self.statistics.dropped += bool(passed_over)
+        return received
 
     def decode(self, received: ReceivedFrame) -> np.ndarray | None:
         """The picture, or None for a bad frame."""
@@ -107,6 +128,7 @@ class Camera:
             if self._active and labels is not self._labels:
                 self._labels = labels
                 self.tracker.reset()
+                self.steadier.reset()
                 self.outputs.announce(labels)
 
     @contextmanager
@@ -116,14 +138,9 @@ class Camera:
             yield self._active
 
     def publish_images(self, result: Result) -> None:
-        self.size = result.panoptic.size
         for fault in (*result.panoptic.faults, *self.outputs.faults(result)):
             self.warn(fault)
         self.outputs.publish(result)
-
-    def publish_points(self, result: Result) -> None:
-        """As soon as the frame's depth is there."""
-        self._pair(lambda points: points.add_result(result))
 
     def _receive(self, message: Any) -> None:
         now, stamp = time.monotonic(), seconds_of(message)
@@ -140,13 +157,8 @@ class Camera:
         self.info = info
 
     def _receive_depth(self, depth: Image) -> None:
-        self._pair(lambda points: points.add_depth(depth))
-
-    def _pair(self, add: Callable[[Points], None]) -> None:
-        if self._points:
-            with self._publishing, self._catching():
-                add(self._points)
-                self._points.publish_paired(rectified=is_rectified(self.topic))
+        with self._publishing, self._catching():
+            self.metres.add_depth(depth)
 
     @contextmanager
     def _catching(self) -> Iterator[None]:

@@ -42,6 +42,14 @@ class FrameStatistics:
         since = time.monotonic() - WINDOW
         return " ".join(text for text, when in self.warnings.items() if when > since)
 
+    def input_rate(self) -> float:
+        """In Hz, and 0 before a second frame."""
+        return _rate(_recent(self.arrivals, 3)[:, 0])
+
+    def watched(self) -> float:
+        """Seconds since the first frame that is remembered."""
+        return time.monotonic() - self.arrivals[0][0] if self.arrivals else 0.0
+
     def lost_share(self) -> float:
         """The share of large frames that never arrived, judged by the gaps between stamps."""
         arrivals = _recent(self.arrivals, 3)
@@ -55,7 +63,7 @@ class FrameStatistics:
     def figures(self) -> dict[str, str]:
         answers = _recent(self.answers, 2)
         return {
-            "input rate (Hz)": f"{_rate(_recent(self.arrivals, 3)[:, 0]):.1f}",
+            "input rate (Hz)": f"{self.input_rate():.1f}",
             "output rate (Hz)": f"{_rate(answers[:, 0]):.1f}",
             "latency (ms)": f"{1000 * np.median(answers[:, 1]) if len(answers) else 0:.1f}",
             "received frames": str(self.received),

@@ -26,14 +26,16 @@ def model_status(
     loader: Loader, busy: tuple[str, float] | None, step: tuple[str, float], refusal: str
 ) -> DiagnosticStatus:
     """`step` is the runtime's last word on what it does, and when it said so."""
-    segmenter, now = loader.segmenter, time.monotonic()
+    loaded, now = loader.loaded, time.monotonic()
+    segmenter = loaded and loaded.segmenter
     activity, seconds = (busy[0], now - busy[1]) if busy else ("", 0)
     values = {
         "model": loader.running.model if loader.running else "",
         "failures": str(loader.failures),
     }
-    if segmenter:
+    if loaded:
         values |= {key: getattr(segmenter, key) for key in ("backend", "device", "precision")}
+        values["tokens"] = str(loaded.segmenter.tokens) if loaded.settled else "auto"
     if loader.failure:
         level, message = ERROR, f"The backend failed, and is being loaded again: {loader.failure}"
     elif activity == "segmenting" and seconds > HUNG:

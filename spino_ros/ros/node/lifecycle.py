@@ -12,12 +12,12 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 from spino_ros.core.errors import SpinoError, describe_error
+from spino_ros.ros.inputs.subscription import image_topics
 from spino_ros.ros.logs import RosLog
 from spino_ros.ros.node import health
 from spino_ros.ros.node.parameters import Parameters
 from spino_ros.ros.node.pipeline import Pipeline
-from spino_ros.ros.node.subscription import image_topics
-from spino_ros.ros.outputs.topics import HAS_VISION_MSGS
+from spino_ros.ros.outputs.topics import MISSING
 from spino_ros.system.process import release_memory
 
 log = logging.getLogger(__name__)
@@ -54,8 +54,8 @@ class PerceptionNode(LifecycleNode):
 
     def start(self) -> bool:
         """Configures and activates, unless a lifecycle manager is to. False if that failed."""
-        if not HAS_VISION_MSGS:
-            log.warning("vision_msgs is not installed, so label_info and detections are off.")
+        for package, loss in MISSING.items():
+            log.warning("%s is not installed, so %s.", package, loss)
         if not self.parameters.settings.autostart:
             return True
         return bool(self.trigger_configure() == SUCCESS and self.trigger_activate() == SUCCESS)

@@ -3,13 +3,14 @@
 import logging
 import time
 from concurrent.futures import Future
-from threading import Thread, Timer
+from threading import Lock, Thread, Timer
 from typing import NamedTuple
 
 from spino_ros.core.errors import SpinoError, describe_error
 from spino_ros.core.resize import Size
 from spino_ros.runtime.model import Model
 from spino_ros.runtime.segmenter import KEPT_SHAPES, Segmenter
+from spino_ros.runtime.token_budget import Demand, settle_tokens
 from spino_ros.system.process import release_memory
 
 log = logging.getLogger(__name__)
@@ -22,9 +23,15 @@ class ModelChoice(NamedTuple):
     model: str
     backend: str
     precision: str
-    tokens: int
+    tokens: int | str
     reloads: int
     """Rises to read the folder again."""
+
+
+class Loaded(NamedTuple):
+    segmenter: Segmenter
+    settled: bool
+    """Whether its tokens are final. It answers no frame before."""
 
 
 class Loader:
@@ -32,24 +39,35 @@ class Loader:
 
     def __init__(self, cameras: int) -> None:
         self._cameras = cameras
-        self.segmenter: Segmenter | None = None
+        self.loaded: Loaded | None = None
+        self.turn = Lock()
+        """Held for each frame, so that a model that is being timed has the processor to itself."""
+        self._budgets: dict[object, int] = {}
         self.running: ModelChoice | None = None
         """The last choice that loaded."""
-        self.loading: tuple[ModelChoice, Future[Segmenter]] | None = None
+        self.loading: tuple[ModelChoice, Future[Loaded]] | None = None
         self.failure, self.failures = "", 0
         self._pause, self._not_before = 0.5, 0.0
 
-    def poll(self, wanted: ModelChoice, sizes: list[Size]) -> None:
+    @property
+    def segmenter(self) -> Segmenter | None:
+        return loaded.segmenter if (loaded := self.loaded) else None
+
+    def poll(self, wanted: ModelChoice, sizes: list[Size], demand: Demand | None) -> None:
         """Moves towards running `wanted`. Raises if that is new, and cannot be loaded."""
         if self.loading and self.loading[1].done():
             (choice, future), self.loading = self.loading, None
             if choice == wanted:
                 self._adopt(choice, future)
-        broken = self.segmenter is None and time.monotonic() >= self._not_before
-        if not self.loading and (wanted != self.running or broken):
+        loaded = self.loaded if wanted == self.running else None
+        if loaded:
+            due = not loaded.settled and demand is not None
+        else:
+            due = wanted != self.running or time.monotonic() >= self._not_before
+        if due and not self.loading:
             self.loading = wanted, Future()
-            log.info("Loading the model %s", wanted.model)
-            Thread(target=_load, args=(*self.loading, sizes, self._cameras), daemon=True).start()
+            arguments = *self.loading, loaded and loaded.segmenter, sizes, demand
+            Thread(target=self._load, args=arguments, daemon=True).start()
 
     def report(self, segmenter: Segmenter, error: BaseException | None) -> None:
         """Hears from the worker how a frame went. A failed segmenter is never used again."""
@@ -57,17 +75,20 @@ class Loader:
             return
         if error:
             self._fail(error)
-            self.segmenter = None
+            self.loaded = None
         else:
             self.failure, self._pause = "", 0.5
 
-    def _adopt(self, choice: ModelChoice, future: Future[Segmenter]) -> None:
+    def _adopt(self, choice: ModelChoice, future: Future[Loaded]) -> None:
         if not (error := future.exception()):
-            self.segmenter, self.running = future.result(), choice
+            self.loaded, self.running = future.result(), choice
             # The worker lets go of the last model once its frame is done.
             Timer(RELEASE_DELAY, release_memory).start()
-            log.info("%s is ready on %s", choice.model, self.segmenter.backend)
+            segmenter, settled = future.result()
+            state = f"ready with {segmenter.tokens} tokens" if settled else "waiting for frames"
+            log.info("%s is %s on %s", choice.model, state, segmenter.backend)
         elif choice == self.running:
+            self.loaded = None
             self._fail(error)
         else:
             raise SpinoError(describe_error(error)) from error
@@ -78,14 +99,33 @@ class Loader:
         self._pause = min(2 * self._pause, MAX_PAUSE)
         log.error("The backend failed, and will be loaded again: %s", self.failure)
 
+    def _load(
+        self,
+        choice: ModelChoice,
+        future: Future[Loaded],
+        segmenter: Segmenter | None,
+        sizes: list[Size],
+        demand: Demand | None,
+    ) -> None:
+        """Compiles for the cameras' sizes, so that a swap has no gap."""
+        try:
+            fixed = choice.tokens if isinstance(choice.tokens, int) else None
+            if not segmenter:
+                log.info("Loading the model %s", choice.model)
+                shapes, model = max(KEPT_SHAPES, self._cameras + 1), Model.open(choice.model)
+                segmenter = Segmenter(model, choice.backend, choice.precision, fixed, shapes)
+            settled = fixed is not None or self._settle(segmenter, choice, demand)
+            for size in sizes if settled else []:
+                segmenter.prepare(size)
+            future.set_result(Loaded(segmenter, settled))
+        except Exception as error:
+            future.set_exception(error)
 
-def _load(choice: ModelChoice, future: Future[Segmenter], sizes: list[Size], cameras: int) -> None:
-    """Compiles for the cameras' sizes, so that a swap has no gap."""
-    try:
-        shapes, model = max(KEPT_SHAPES, cameras + 1), Model.open(choice.model)
-        segmenter = Segmenter(model, choice.backend, choice.precision, choice.tokens, shapes)
-        for size in sizes:
-            segmenter.prepare(size)
-        future.set_result(segmenter)
-    except Exception as error:
-        future.set_exception(error)
+    def _settle(self, segmenter: Segmenter, choice: ModelChoice, demand: Demand | None) -> bool:
+        """A model that costs what an earlier one did gets its budget, as after a reload."""
+        card = segmenter.model.card
+        cost = card.tokens, card.architecture, choice.backend, choice.precision
+        if cost not in self._budgets and demand is not None:
+            self._budgets[cost] = settle_tokens(segmenter, demand, self.turn)
+        segmenter.tokens = self._budgets.get(cost, card.tokens)
+        return cost in self._budgets

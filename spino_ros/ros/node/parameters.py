@@ -15,7 +15,7 @@ from rclpy.parameter import Parameter
 from spino_ros.core.errors import SpinoError
 from spino_ros.ros.node.settings import Settings
 
-MODEL_KEYS = "model", "backend", "tokens", "mask_classes"
+MODEL_KEYS = "model", "backend", "tokens", "mask_classes", "drivable_classes", "min_confidence"
 RANGES = {
     "number": ("floating_point_range", FloatingPointRange, float),
     "integer": ("integer_range", IntegerRange, int),
@@ -34,11 +34,11 @@ class Parameters:
                 read_only=bool(Settings.model_fields[name].frozen),
                 dynamic_typing=True,
             )
-            if schema["type"] in RANGES:
+            if schema.get("type") in RANGES:
                 field, kind, number = RANGES[schema["type"]]
                 low, high = number(schema["minimum"]), number(schema["maximum"])
                 setattr(descriptor, field, [kind(from_value=low, to_value=high)])
-            default = "" if schema["type"] == "array" else schema["default"]
+            default = "" if schema.get("type") == "array" else schema["default"]
             try:
                 node.declare_parameter(name, default, descriptor)
             except ParameterException as error:

@@ -16,9 +16,9 @@ from spino_ros.core.panoptic import Panoptic
 from spino_ros.data.bags.messages import BagMessage
 from spino_ros.data.bags.recording import Recording
 from spino_ros.data.topics import sibling
+from spino_ros.ros.inputs.subscription import type_name
 from spino_ros.ros.node.camera import Camera, ReceivedFrame
 from spino_ros.ros.node.settings import Settings
-from spino_ros.ros.node.subscription import type_name
 from spino_ros.runtime.segmenter import BLIND, Segmenter
 from spino_ros.scene.novelty import Novelty, grey_thumbnail
 

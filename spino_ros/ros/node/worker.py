@@ -2,19 +2,22 @@
 
 import time
 from collections.abc import Callable
+from operator import itemgetter
 from threading import Event, Thread
 
 import numpy as np
 
 from spino_ros.core.panoptic import Panoptic
+from spino_ros.core.roi import roi_size
 from spino_ros.core.static_mask import NO_MASK
+from spino_ros.data.topics import is_rectified
 from spino_ros.ros.messages import seconds_of
 from spino_ros.ros.node.camera import Camera, ReceivedFrame
-from spino_ros.ros.node.loader import Loader
+from spino_ros.ros.node.compiler import Compiler, is_compiled
+from spino_ros.ros.node.loader import Loaded, Loader
 from spino_ros.ros.node.recorder import Recorder
 from spino_ros.ros.node.settings import Settings
-from spino_ros.ros.outputs.topics import Result
-from spino_ros.runtime.segmenter import Segmenter
+from spino_ros.ros.outputs.result import Result
 from spino_ros.runtime.session import ShapeError
 
 IDLE = 0.1  # seconds between looks for a newly loaded model
@@ -30,11 +33,16 @@ class Worker(Thread):
     ) -> None:
         super().__init__(daemon=True)
         self.cameras: list[Camera] = []
-        self.busy: tuple[str, float] | None = None
-        """`compiling` or `segmenting`, and since when."""
+        self._compiler, self._segmenting = Compiler(self.wake), 0.0
         self._loader, self._settings, self._recorder = loader, settings, recorder
         self._woken, self._ended = Event(), False
         self._served: dict[Camera, float] = {}
+
+    @property
+    def busy(self) -> tuple[str, float] | None:
+        """`compiling` or `segmenting`, and since when."""
+        times = {"compiling": self._compiler.since, "segmenting": self._segmenting}
+        return min(((what, t) for what, t in times.items() if t), key=itemgetter(1), default=None)
 
     def wake(self) -> None:
         self._woken.set()
@@ -51,46 +59,73 @@ class Worker(Thread):
 
     def _visit(self, camera: Camera) -> float:
         """Serves the camera if it has a frame and its rate allows. Returns how long it can wait."""
-        segmenter, settings, now = self._loader.segmenter, self._settings(), time.monotonic()
+        loaded, settings, now = self._loader.loaded, self._settings(), time.monotonic()
         period = 1 / settings.max_rate if settings.max_rate else 0
         if (early := self._served.get(camera, -period) + period - now) > 0:
             return early
-        if not segmenter or not (received := camera.take()):
+        if not loaded or (camera.size and not loaded.settled):
             return IDLE
-        self.process(camera, received, segmenter, settings)
+        if not (received := camera.take(retry=loaded.settled and not self._compiler.since)):
+            return IDLE
+        self.process(camera, received, loaded, settings)
         return 0
 
     def process(
-        self, camera: Camera, received: ReceivedFrame, segmenter: Segmenter, settings: Settings
+        self, camera: Camera, received: ReceivedFrame, loaded: Loaded, settings: Settings
     ) -> None:
-        """A frame's whole way through the node: decode, segment, track, publish, locate, record."""
+        """A frame's whole way: decode, segment, track, steady, publish, locate, record."""
         if (rgb := camera.decode(received)) is None:
             return
-        self._served[camera] = time.monotonic()
-        if (found := self._segment(camera, rgb, segmenter)) is None:
+        segmenter, header = loaded.segmenter, received.message.header
+        if (found := self._segment(camera, received, rgb, loaded, settings)) is None:
             return
         with camera.answering() as active:
             if active:
-                camera.announce(segmenter.labels)
-                header = received.message.header
-                tracked = camera.tracker(found, seconds_of(received.message))
-                result = Result(header, rgb, tracked, segmenter.labels, camera.info, settings)
+                camera.announce(labels := segmenter.labels)
+                stamp, rectified = seconds_of(header), is_rectified(camera.topic)
+                drivable = settings.drivable(segmenter.model.card)
+                turn = camera.placement.turn(header, camera.info, rectified, settings)
+                tracked = camera.tracker(found, stamp, turn)
+                if settings.steady:
+                    tracked = camera.steadier(tracked, rgb, stamp, [*map(labels.index, drivable)])
+                sure = tracked.confident(settings.least_confidence(labels))
+                result = Result(
+                    header, rgb, sure, labels, camera.info, settings, rectified, drivable
+                )
                 camera.publish_images(result)
-                camera.publish_points(result)
+                camera.metres.add_result(result)
                 camera.statistics.add_answer(received.time)
         if self._recorder:
             self._recorder.consider(
                 camera, received, rgb, found, segmenter, settings.record_novelty
             )
 
-    def _segment(self, camera: Camera, rgb: np.ndarray, segmenter: Segmenter) -> Panoptic | None:
+    def _segment(
+        self,
+        camera: Camera,
+        received: ReceivedFrame,
+        rgb: np.ndarray,
+        loaded: Loaded,
+        settings: Settings,
+    ) -> Panoptic | None:
+        """While a new shape compiles, its frame waits, and a new region leaves the last in use."""
+        segmenter, size = loaded.segmenter, (rgb.shape[0], rgb.shape[1])
         if camera.mask is NO_MASK and segmenter.ego.any():
             camera.warn(WHOSE_MASK)
+        camera.size = roi_size(size, roi := settings.roi_of(camera.number))
         try:
-            self.busy = "compiling", time.monotonic()
-            segmenter.prepare((rgb.shape[0], rgb.shape[1]))
-            self.busy = "segmenting", time.monotonic()
-            found = segmenter.segment(rgb, camera.mask)
+            if loaded.settled and self._compiler.is_ready(segmenter, camera.size):
+                camera.roi = roi
+            elif not (
+                loaded.settled
+                and camera in self._served
+                and is_compiled(segmenter, roi_size(size, camera.roi))
+            ):
+                camera.waiting = received
+                return None
+            with self._loader.turn:
+                self._served[camera] = self._segmenting = time.monotonic()
+                found = segmenter.segment(rgb, camera.mask, camera.roi)
             self._loader.report(segmenter, None)
             return found
         except ShapeError as error:
@@ -98,5 +133,5 @@ class Worker(Thread):
         except Exception as error:  # each runtime raises types of its own
             self._loader.report(segmenter, error)
         finally:
-            self.busy = None
+            self._segmenting = 0.0
         return None

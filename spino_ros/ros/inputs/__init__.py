@@ -1,0 +1,1 @@
+"""What the node listens to: images, depth and TF."""

@@ -1,0 +1,138 @@
+"""Classes that do not flicker from frame to frame."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from spino_ros.core.labels import VOID
+from spino_ros.core.panoptic import Panoptic, Segment
+from spino_ros.core.resize import Size, resize_map
+
+MEMORY = 0.65  # seconds in which a class's support fades to 1 / e
+MAX_KEPT = 0.87  # of the support, from one frame to the next
+MAX_GAP = 1.0  # seconds between frames, past which the flow is not trusted
+DISSENT = 0.4  # what a frame that disagrees takes off the support, against one that agrees
+SURE = 245  # of 255: a class of this confidence is never held back
+CHANGED = 60  # levels of a colour, by which a place differs from where the flow says it was
+FLOW_PIXELS, MIN_SIDE = 8000, 32  # of the pictures that the flow is found between
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    panoptic: Panoptic
+    stamp: float
+    picture: np.ndarray
+    cells: np.ndarray
+    """(h, w, 4) uint8: the label, its support, and the two bytes of the id."""
+
+
+class Steadier:
+    """Carries each cell's class along the optical flow, and keeps it while it has more support.
+
+    A class's support is the running mean of its confidence. Stamps are in seconds.
+    """
+
+    def __init__(self) -> None:
+        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._flow.setFinestScale(0)
+        self._flow.setGradientDescentIterations(6)
+        self._last: Memory | None = None
+
+    def reset(self) -> None:
+        self._last = None
+
+    def __call__(
+        self, tracked: Panoptic, rgb: np.ndarray, stamp: float, drivable: Collection[int] = ()
+    ) -> Panoptic:
+        """Never holds back a new thing, and never holds on to void or a `drivable` label."""
+        if (confidence := tracked.confidence_map) is None:
+            return tracked
+        last, picture = self._last, _small(rgb)
+        labels = tracked.per_cell([s.label for s in tracked.segments], VOID, np.uint8)
+        elapsed = stamp - last.stamp if last else 0
+        kept = min(MAX_KEPT, math.exp(-max(0, elapsed) / MEMORY))
+        support = cv2.convertScaleAbs(confidence, alpha=1 - kept)
+        alike = last and (last.panoptic.size, last.cells.shape[:2]) == (tracked.size, labels.shape)
+        if last and alike and 0 < elapsed <= MAX_GAP:
+            old_labels, old_support, old_ids = self._carried(last, picture, kept)
+            same = old_labels == labels
+            cells = np.flatnonzero(~same & (old_support > support) & (confidence < SURE))
+            fleeting = np.zeros(VOID + 1, bool)
+            fleeting[[VOID, *drivable]] = True
+            cells = cells[~fleeting[old_labels.take(cells)] & (confidence.take(cells) > 0)]
+            tracked, cells = _held(tracked, last.panoptic, cells, old_ids)
+            left = old_support.take(cells) - (DISSENT * support.take(cells)).astype(np.uint8)
+            support = cv2.add(support, old_support * same)
+            support.put(cells, left)
+            labels.put(cells, old_labels.take(cells))
+            (confidence := confidence.copy()).put(cells, left)
+            tracked = replace(tracked, confidence_map=confidence)
+        ids = tracked.ids.astype("<u2").view(np.uint8).reshape(*labels.shape, 2)
+        self._last = Memory(tracked, stamp, picture, cv2.merge([labels, support, ids]))
+        return tracked
+
+    def _carried(self, last: Memory, picture: np.ndarray, kept: float) -> tuple[np.ndarray, ...]:
+        """The last labels, support and ids, where this frame has them."""
+        greys = (cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (picture, last.picture))
+        flow, (height, width) = self._flow.calc(*greys, None), last.cells.shape[:2]
+        before = cv2.remap(last.picture, _places(picture.shape[:2]) + flow, None, cv2.INTER_LINEAR)
+        steady = cv2.inRange(cv2.absdiff(picture, before), (0,) * 3, (CHANGED,) * 3)
+        flow *= np.float32([width / picture.shape[1], height / picture.shape[0]])
+        places = cv2.resize(flow, (width, height))
+        places += _places((height, width))
+        moved = cv2.remap(last.cells, places, None, cv2.INTER_NEAREST)
+        labels, support = cv2.extractChannel(moved, 0), cv2.extractChannel(moved, 1)
+        support = cv2.convertScaleAbs(support & resize_map(steady, (height, width)), alpha=kept)
+        return labels, support, moved.view("<u2")[..., 1]
+
+
+def _small(rgb: np.ndarray) -> np.ndarray:
+    """In two steps, whose cost does not grow with the frame."""
+    scale = math.sqrt(FLOW_PIXELS / (rgb.shape[0] * rgb.shape[1]))
+    height, width = (max(MIN_SIDE, round(side * scale)) for side in rgb.shape[:2])
+    return cv2.resize(cv2.resize(rgb, (2 * width, 2 * height)), (width, height))
+
+
+@lru_cache(maxsize=16)
+def _places(size: Size) -> np.ndarray:
+    return np.dstack(np.indices(size, np.float32)[::-1])
+
+
+def _held(
+    tracked: Panoptic, last: Panoptic, cells: np.ndarray, old_ids: np.ndarray
+) -> tuple[Panoptic, np.ndarray]:
+    """With `cells` back in their last segments, and which of them went.
+
+    A thing keeps all its cells if it is new, or would lose most of them. It keeps its last class
+    if most of them do.
+    """
+    numbers = {_key(segment): number for number, segment in enumerate(tracked.segments, 1)}
+    segments = [*tracked.segments, *(s for s in last.segments if _key(s) not in numbers)]
+    numbers = {_key(segment): number for number, segment in enumerate(segments, 1)}
+    renumbered = np.array([0, *(numbers[_key(segment)] for segment in last.segments)])
+    owners, heirs = tracked.ids.take(cells), renumbered[old_ids.ravel()[cells]]
+    bins, areas = (
+        len(segments) + 1,
+        np.pad(tracked.areas(), (1, len(segments) - len(tracked.segments))),
+    )
+    lost, renamed = (
+        np.bincount(owners[which], minlength=bins) for which in (owners != heirs, owners == heirs)
+    )
+    known, spared = {segment.instance: segment for segment in last.segments}, np.zeros(bins, bool)
+    for number, segment in enumerate(tracked.segments, 1):
+        if segment.instance:
+            spared[number] = segment.instance not in known or 2 * lost[number] > areas[number]
+            if 2 * renamed[number] > areas[number]:
+                segments[number - 1] = replace(segment, label=known[segment.instance].label)
+    going, ids = ~spared[owners], tracked.ids.copy()
+    ids.put(cells[going], heirs[going])
+    areas += np.bincount(heirs[going], minlength=bins) - np.bincount(owners[going], minlength=bins)
+    return replace(tracked, ids=ids, segments=tuple(segments)).pruned(), cells[going]
+
+
+def _key(segment: Segment) -> int:
+    return segment.instance or -1 - segment.label
