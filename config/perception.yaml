@@ -5,7 +5,7 @@
     model: street
     backend: auto
     precision: auto
-    tokens: 0
+    tokens: auto
     image: ""
     depth: ""
     static_mask: ""
@@ -18,5 +18,17 @@
     depth_tolerance: 0.05
     depth_aligned: false
     point_stride: 4
+    organize_points: false
+    min_confidence: ""
+    roi: ""
+    steady: true
+    camera_height: ""
+    camera_pitch: ""
+    base_frame: ""
+    target_frame: ""
+    drivable_classes: ""
+    max_range: 10.0
+    max_obstacle_height: 2.0
+    grid_resolution: 0.05
     jpeg_quality: 80
     camera_timeout: 3.0

@@ -44,6 +44,27 @@ def pixels(image):
     return np.frombuffer(image.data, kind).reshape(image.height, image.width, *channels)
 
 
+def stamp_of(message):
+    return getattr(message, "markers", [message])[0].header.stamp
+
+
+def table(cloud):
+    """(height, width) structured points, read by the cloud's own description."""
+    layout = {
+        "names": [field.name for field in cloud.fields],
+        "formats": [{2: "u1", 4: "<u2", 7: "<f4"}[field.datatype] for field in cloud.fields],
+        "offsets": [field.offset for field in cloud.fields],
+        "itemsize": cloud.point_step,
+    }
+    assert cloud.row_step == cloud.width * cloud.point_step
+    return np.frombuffer(cloud.data, np.dtype(layout)).reshape(cloud.height, cloud.width)
+
+
+def node_after(statements):
+    program = f"{statements}\nimport runpy; runpy.run_module('spino_ros.ros', run_name='__main__')"
+    return sys.executable, "-c", program
+
+
 class Rig:
     """Names are relative to a namespace of the rig's own, which it shares with the node."""
 
@@ -59,7 +80,7 @@ class Rig:
         command = [*program, "--ros-args", "-r", f"__ns:={self.namespace}"]
         for remap in remaps:
             command += ["-r", remap]
-        for name, value in parameters.items():
+        for name, value in ({"tokens": 0} | parameters).items():  # whatever the machine's speed
             command += ["-p", f"{name}:={json.dumps(value, default=str)}"]
         with self.log_file.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
@@ -102,6 +123,15 @@ class Rig:
 
         found = self.until(answers, seconds, meanwhile=lambda: camera.publish(message))
         return found[0] if len(found) == 1 else found
+
+    def ask_by_stamp(self, send, stamp, *inboxes):
+        """As `ask`, for answers in other frames than the image's. `send` publishes all inputs."""
+
+        def answers():
+            found = [[m for m in inbox if stamp_of(m) == stamp] for inbox in inboxes]
+            return all(found) and [matches[-1] for matches in found]
+
+        return self.until(answers, meanwhile=send)
 
     def status(self, name, level, text="", meanwhile=None):
         """Waits for a fresh status like that, and gives its values."""

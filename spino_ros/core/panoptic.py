@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
+import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -82,9 +83,9 @@ class Panoptic:
             self, segments=tuple(replace(s, crowd=s.instance > 0) for s in self.segments)
         )
 
-    def pruned(self) -> Panoptic:
-        """Without the segments that have no pixels."""
-        if (present := self.areas() > 0).all():
+    def pruned(self, areas: np.ndarray | None = None) -> Panoptic:
+        """Without the segments that have no pixels. Known `areas` save counting them."""
+        if (present := (self.areas() if areas is None else areas) > 0).all():
             return self
         ids = self.per_cell(np.cumsum(present).tolist(), 0, np.int32)
         return replace(self, ids=ids, segments=tuple(compress(self.segments, present)))
@@ -129,25 +130,25 @@ class Panoptic:
 
     def areas(self) -> np.ndarray:
         """(segments,): how many cells of `ids` each has."""
-        owners, _, _, lengths = self._runs()
-        return np.bincount(owners, lengths, len(self.segments) + 1)[1:].astype(int)
+        bins = len(self.segments) + 1
+        counts = cv2.calcHist([self.ids.astype(np.uint16)], [0], None, [bins], [0, bins])
+        return counts.ravel()[1:].astype(int)
 
     def windows(self) -> np.ndarray:
         """(segments, 4) int: left, top, right and bottom edges, in the cells of `ids`."""
-        owners, rows, columns, lengths = self._runs()
-        edges = np.full((4, len(self.segments) + 1), -self.ids.size)
-        for edge, values in zip(edges, (-columns, -rows, columns + lengths, rows + 1), strict=True):
+        flat, width = self.ids.ravel(), self.ids.shape[1]
+        # By the runs within each row, of which there are far fewer than cells.
+        borders = np.empty(len(flat) + 1, bool)
+        np.not_equal(flat[1:], flat[:-1], out=borders[1:-1])
+        borders[::width] = True
+        places = np.flatnonzero(borders)
+        owners, rows = flat[places[:-1]].astype(np.intp), places[:-1] // width
+        sides = rows * width - places[:-1], -rows, places[1:] - rows * width, rows + 1
+        edges = np.full((4, len(self.segments) + 1), -len(flat))
+        for edge, values in zip(edges, sides, strict=True):
             np.maximum.at(edge, owners, values)
         return (np.abs(edges) * (edges[2] > 0)).T[1:]
 
     def boxes(self) -> np.ndarray:
         """(segments, 4) float: left, top, right and bottom edges, in the frame's pixels."""
         return self.windows() * np.tile(np.divide(self.size, self.ids.shape)[::-1], 2)
-
-    def _runs(self) -> tuple[np.ndarray, ...]:
-        """The id, row, first column and length of each run. There are far fewer than cells."""
-        begins = np.ones(self.ids.shape, bool)
-        np.not_equal(self.ids[:, 1:], self.ids[:, :-1], out=begins[:, 1:])
-        starts = np.flatnonzero(begins)
-        lengths = np.diff(starts, append=self.ids.size)
-        return self.ids.take(starts), *np.divmod(starts, self.ids.shape[1]), lengths

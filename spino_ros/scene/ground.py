@@ -57,3 +57,7 @@ class CameraPose:
     def ground_depth(self, levelled: np.ndarray) -> np.ndarray:
         """What each (3, n) ray is multiplied by to reach the ground: NaN from the horizon up."""
         return -self.height / np.where(levelled[2] < -1e-6, levelled[2], np.nan)
+
+
+LEVEL = CameraPose(1.0)
+"""Its axes stand in for those of a camera whose pose is unknown."""

@@ -24,6 +24,7 @@ FLOW_PIXELS, MIN_SIDE = 8000, 32  # of the pictures that the flow is found betwe
 @dataclass(frozen=True, eq=False)
 class Memory:
     panoptic: Panoptic
+    areas: np.ndarray
     stamp: float
     picture: np.ndarray
     cells: np.ndarray
@@ -39,6 +40,7 @@ class Steadier:
     def __init__(self) -> None:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
+        self._flow.setPatchStride(5)
         self._flow.setGradientDescentIterations(6)
         self._last: Memory | None = None
 
@@ -64,15 +66,17 @@ class Steadier:
             fleeting = np.zeros(VOID + 1, bool)
             fleeting[[VOID, *drivable]] = True
             cells = cells[~fleeting[old_labels.take(cells)] & (confidence.take(cells) > 0)]
-            tracked, cells = _held(tracked, last.panoptic, cells, old_ids)
+            tracked, cells, areas = _held(tracked, last, cells, old_ids.reshape(-1)[cells])
             left = old_support.take(cells) - (DISSENT * support.take(cells)).astype(np.uint8)
             support = cv2.add(support, old_support * same)
             support.put(cells, left)
             labels.put(cells, old_labels.take(cells))
             (confidence := confidence.copy()).put(cells, left)
             tracked = replace(tracked, confidence_map=confidence)
+        else:
+            areas = tracked.areas()
         ids = tracked.ids.astype("<u2").view(np.uint8).reshape(*labels.shape, 2)
-        self._last = Memory(tracked, stamp, picture, cv2.merge([labels, support, ids]))
+        self._last = Memory(tracked, areas, stamp, picture, cv2.merge([labels, support, ids]))
         return tracked
 
     def _carried(self, last: Memory, picture: np.ndarray, kept: float) -> tuple[np.ndarray, ...]:
@@ -81,8 +85,8 @@ class Steadier:
         flow, (height, width) = self._flow.calc(*greys, None), last.cells.shape[:2]
         before = cv2.remap(last.picture, _places(picture.shape[:2]) + flow, None, cv2.INTER_LINEAR)
         steady = cv2.inRange(cv2.absdiff(picture, before), (0,) * 3, (CHANGED,) * 3)
-        flow *= np.float32([width / picture.shape[1], height / picture.shape[0]])
-        places = cv2.resize(flow, (width, height))
+        scale = np.diag([width / picture.shape[1], height / picture.shape[0]])
+        places = cv2.resize(cv2.transform(flow, scale), (width, height))
         places += _places((height, width))
         moved = cv2.remap(last.cells, places, None, cv2.INTER_NEAREST)
         labels, support = cv2.extractChannel(moved, 0), cv2.extractChannel(moved, 1)
@@ -103,35 +107,39 @@ def _places(size: Size) -> np.ndarray:
 
 
 def _held(
-    tracked: Panoptic, last: Panoptic, cells: np.ndarray, old_ids: np.ndarray
-) -> tuple[Panoptic, np.ndarray]:
-    """With `cells` back in their last segments, and which of them went.
+    tracked: Panoptic, last: Memory, cells: np.ndarray, olds: np.ndarray
+) -> tuple[Panoptic, np.ndarray, np.ndarray]:
+    """With `cells` back in the segments `olds`; which of them went; and the segments' areas.
 
-    A thing keeps all its cells if it is new, or would lose most of them. It keeps its last class
-    if most of them do.
+    A thing keeps all its cells if it is new, or would lose most of them, and it keeps its last
+    class if most of them do. One that has vanished comes back only if most of it does.
     """
-    numbers = {_key(segment): number for number, segment in enumerate(tracked.segments, 1)}
-    segments = [*tracked.segments, *(s for s in last.segments if _key(s) not in numbers)]
+    segments, before = list(tracked.segments), last.panoptic.segments
+    owners = tracked.ids.take(cells)
     numbers = {_key(segment): number for number, segment in enumerate(segments, 1)}
-    renumbered = np.array([0, *(numbers[_key(segment)] for segment in last.segments)])
-    owners, heirs = tracked.ids.take(cells), renumbered[old_ids.ravel()[cells]]
-    bins, areas = (
-        len(segments) + 1,
-        np.pad(tracked.areas(), (1, len(segments) - len(tracked.segments))),
-    )
-    lost, renamed = (
-        np.bincount(owners[which], minlength=bins) for which in (owners != heirs, owners == heirs)
-    )
-    known, spared = {segment.instance: segment for segment in last.segments}, np.zeros(bins, bool)
-    for number, segment in enumerate(tracked.segments, 1):
+    claims = np.bincount(olds, minlength=len(before) + 1)[1:]
+    for segment, claim, area in zip(before, claims, last.areas, strict=True):
+        if _key(segment) not in numbers and 2 * claim > area * (segment.instance > 0):
+            segments.append(segment)
+            numbers[_key(segment)] = len(segments)
+    heirs = np.array([0, *(numbers.get(_key(segment), 0) for segment in before)]).take(olds)
+
+    def count(ids: np.ndarray) -> np.ndarray:
+        return np.bincount(ids, minlength=len(segments) + 1)[1:]
+
+    areas = np.append(tracked.areas(), np.zeros(len(segments) - len(tracked.segments), int))
+    renamed, lost = count(owners[owners == heirs]), count(owners[owners != heirs])
+    known, spared = {s.instance: s.label for s in before}, np.zeros(len(segments) + 1, bool)
+    for index, segment in enumerate(tracked.segments):
         if segment.instance:
-            spared[number] = segment.instance not in known or 2 * lost[number] > areas[number]
-            if 2 * renamed[number] > areas[number]:
-                segments[number - 1] = replace(segment, label=known[segment.instance].label)
-    going, ids = ~spared[owners], tracked.ids.copy()
-    ids.put(cells[going], heirs[going])
-    areas += np.bincount(heirs[going], minlength=bins) - np.bincount(owners[going], minlength=bins)
-    return replace(tracked, ids=ids, segments=tuple(segments)).pruned(), cells[going]
+            spared[index + 1] = segment.instance not in known or 2 * lost[index] > areas[index]
+            if 2 * renamed[index] > areas[index]:
+                segments[index] = replace(segment, label=known[segment.instance])
+    going, ids = ~spared.take(owners) & (heirs > 0), tracked.ids.copy()
+    ids.put(cells := cells[going], heirs := heirs[going])
+    areas += count(heirs) - count(owners[going])
+    held = replace(tracked, ids=ids, segments=tuple(segments)).pruned(areas)
+    return held, cells, areas[areas > 0]
 
 
 def _key(segment: Segment) -> int:

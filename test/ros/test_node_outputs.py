@@ -11,7 +11,7 @@ from spino_ros.ros.messages import image_message
 from spino_ros.ros.node.health import WARN
 
 from kit import BALL, BOX, GRASS, LABELS, save, scene
-from ros_kit import frame, header, pixels
+from ros_kit import frame, header, pixels, table
 
 pytestmark = pytest.mark.dds
 
@@ -125,13 +125,7 @@ def test_a_plane_lands_within_a_millimetre(rig, toy):
     ):
         depth[0, :16:4] = holes
         cloud, panoptic = rig.ask(Rgbd(), frame(sample.frame.rgb, seconds, 30 * 10**6), *inboxes)
-        layout = {
-            "names": [field.name for field in cloud.fields],
-            "formats": [{2: "u1", 4: "<u2", 7: "<f4"}[field.datatype] for field in cloud.fields],
-            "offsets": [field.offset for field in cloud.fields],
-            "itemsize": cloud.point_step,
-        }
-        points = np.frombuffer(cloud.data, np.dtype(layout))
+        (points,) = table(cloud)
         assert len(points) == cloud.width * cloud.height == 30 * 40 - 4
         assert np.abs(0.3 * points["x"] + 0.2 * points["y"] + points["z"] - 2).max() < 0.001
         at = (

@@ -12,16 +12,11 @@ from spino_ros.ros.messages import image_message
 from spino_ros.ros.node.health import OK, WARN
 
 from kit import ROOT, save, scene
-from ros_kit import NODE, frame, header, pixels
+from ros_kit import NODE, frame, header, node_after, pixels
 
 pytestmark = pytest.mark.dds
 
 RGB = scene(0).frame.rgb
-
-
-def node_after(statements):
-    program = f"{statements}\nimport runpy; runpy.run_module('spino_ros.ros', run_name='__main__')"
-    return sys.executable, "-c", program
 
 
 def warns(rig, name, text, meanwhile=None):

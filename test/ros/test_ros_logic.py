@@ -123,12 +123,18 @@ def test_launch_arguments_come_before_the_file_only_where_given(tmp_path):
         launching.params_file(DEFAULTS | {"params_file": "nowhere.yaml"})
 
 
-def test_rviz_shows_only_rgb8_images_and_the_cloud():
+def test_rviz_shows_only_rgb8_images_and_the_outputs_in_metres():
     config = yaml.safe_load((ROOT / "config" / "perception.rviz").read_text())
     displays = [d for d in config["Visualization Manager"]["Displays"] if "Topic" in d]
     shown = {d["Topic"]["Value"]: d["Class"].rpartition("/")[2] for d in displays}
     images = dict.fromkeys(["/spino/image", "/spino/overlay", "/spino/color"], "Image")
-    assert shown == images | {"/spino/points": "PointCloud2"}
+    assert shown == images | {
+        "/spino/points": "PointCloud2",
+        "/spino/markers": "MarkerArray",
+        "/spino/scan": "LaserScan",
+        "/spino/obstacles": "PointCloud2",
+        "/spino/grid": "Map",
+    }
     assert list(shown) == [source for source, _ in launching.rviz_remappings(DEFAULTS)]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.encodings import decode_depth
+from spino_ros.data.streams.depth import unpack_depth
 from spino_ros.ros.messages import seconds_of
 from spino_ros.ros.node.settings import Settings
 
@@ -50,4 +51,4 @@ class Depths:
                 f"{frame.header.frame_id}, so labels would land on the wrong points: give "
                 "depth that is aligned to the camera or, if it is, set depth_aligned."
             )
-        return decode_depth(depth)
+        return decode_depth(unpack_depth(depth))

@@ -6,20 +6,23 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from threading import RLock
+from functools import partial
+from threading import Lock, RLock
 from typing import Any
 
 import numpy as np
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo
+from std_msgs.msg import Header
 
 from spino_ros.core.errors import describe_error
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.resize import Size
 from spino_ros.core.roi import WHOLE, Roi
-from spino_ros.data.encodings import decode_message
+from spino_ros.data.bags.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, IMAGE_KINDS
 from spino_ros.data.intensity import IntensityRange
-from spino_ros.data.topics import COMPRESSED, sibling
+from spino_ros.data.streams.decoder import Picture, StreamDecoder
+from spino_ros.data.topics import COMPRESSED_DEPTH, TRANSPORTS, sibling
 from spino_ros.ros.inputs.subscription import AdaptiveSubscription
 from spino_ros.ros.inputs.transforms import Transforms
 from spino_ros.ros.messages import seconds_of
@@ -34,14 +37,20 @@ from spino_ros.scene.tracking import Tracker
 log = logging.getLogger(__name__)
 
 MAX_WARNINGS = 100  # different ones in the log, so that a raving driver cannot fill the disk
+# Video loses all frames up to the next keyframe with any one packet, so packets queue.
+IMAGE_QUEUES = dict.fromkeys(IMAGE_KINDS, 30) | {IMAGE: 1}
+DEPTH_QUEUES = {IMAGE: 5, COMPRESSED_IMAGE: 5}
 
 
 @dataclass(frozen=True)
 class ReceivedFrame:
     message: Any
+    header: Header
     time: float
     topic: str
     info: CameraInfo | None
+    rgb: Callable[[], np.ndarray]
+    """Decodes it, on any thread."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +80,9 @@ class Camera:
         """A frame that the model was not ready for."""
         self.latest: ReceivedFrame | None = None
         self.outputs = Outputs(node, self.name, with_points=bool(self._depth_topic))
-        self.images = AdaptiveSubscription(node, [Image, CompressedImage], self._receive)
-        self._infos = AdaptiveSubscription(node, [CameraInfo], self._receive_info)
-        self._depths = AdaptiveSubscription(node, [Image], self._receive_depth, depth=5)
+        self.images = AdaptiveSubscription(node, IMAGE_QUEUES, self._receive)
+        self._infos = AdaptiveSubscription(node, {CAMERA_INFO: 1}, self._receive_info)
+        self._depths = AdaptiveSubscription(node, DEPTH_QUEUES, self._receive_depth)
         self.placement = Placement(transforms, self.number)
         self.metres = Metres(self.outputs, self.placement, bool(self._depth_topic), self.warn)
         self._wake, self._active = wake, False
@@ -82,7 +91,7 @@ class Camera:
         self.info: CameraInfo | None = None
         self._labels: LabelSpace | None = None
         self._said: set[str] = set()
-        self._intensity = IntensityRange()
+        self._decoder, self._intensity, self._decoding = StreamDecoder(), IntensityRange(), Lock()
         self._publishing = RLock()
 
     def follow(self) -> None:
@@ -90,10 +99,13 @@ class Camera:
         if not self._active:
             self._active, self.statistics.since = True, time.monotonic()
         if self.topic:
-            self.images.follow(self.topic, self.topic + COMPRESSED)
+            before = self.images.topic
+            self.images.follow(self.topic, *(self.topic + suffix for suffix in TRANSPORTS))
+            if self.images.topic != before:
+                self._decoder = StreamDecoder()
             self._infos.follow(sibling(self.topic, "camera_info"))
         if self._depth_topic:
-            self._depths.follow(self._depth_topic)
+            self._depths.follow(self._depth_topic, self._depth_topic + COMPRESSED_DEPTH)
         with self._publishing, self._catching():
             self.metres.publish_ready()
 
@@ -119,7 +131,7 @@ class Camera:
     def decode(self, received: ReceivedFrame) -> np.ndarray | None:
         """The picture, or None for a bad frame."""
         with self._catching():
-            return decode_message(received.message, self._intensity)
+            return received.rgb()
         self.statistics.bad += 1
         return None
 
@@ -143,20 +155,32 @@ class Camera:
         self.outputs.publish(result)
 
     def _receive(self, message: Any) -> None:
-        now, stamp = time.monotonic(), seconds_of(message)
+        header = getattr(message, "header", None) or Header(
+            stamp=message.timestamp, frame_id=message.frame_id
+        )
+        now, stamp = time.monotonic(), seconds_of(header)
         self.statistics.received += 1
-        self.statistics.dropped += len(self._newest)
         self.statistics.arrivals.append((now, stamp, len(message.data)))
-        self.latest = ReceivedFrame(message, now, self.images.topic or self.topic, self.info)
-        self._newest.append(self.latest)
-        self._wake()
-        if not stamp or not message.header.frame_id:
+        frame = partial(
+            ReceivedFrame, message, header, now, self.images.topic or self.topic, self.info
+        )
+        with self._catching():
+            for picture in self._decoder.feed(message, frame):  # perhaps that of an earlier packet
+                self.statistics.dropped += len(self._newest)
+                self.latest = latest = picture.tag(partial(self._pixels, picture))
+                self._newest.append(latest)
+                self._wake()
+        if not stamp or not header.frame_id:
             self.log_once("Frames have no stamp or no frame_id: TF and RViz's 3D view need both.")
+
+    def _pixels(self, picture: Picture) -> np.ndarray:
+        with self._decoding:  # the recorder may ask for the frame that the worker is on
+            return picture.rgb(self._intensity)
 
     def _receive_info(self, info: CameraInfo) -> None:
         self.info = info
 
-    def _receive_depth(self, depth: Image) -> None:
+    def _receive_depth(self, depth: Any) -> None:
         with self._publishing, self._catching():
             self.metres.add_depth(depth)
 

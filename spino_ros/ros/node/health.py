@@ -61,6 +61,10 @@ def camera_status(camera: Camera, timeout: float, visible: dict[str, str]) -> Di
         level, message = _flow(camera)
     elif not topic:
         message = f"There is not exactly one camera: {remedy}"
+    elif not camera.images.topic and camera.images.lacking:
+        message = (
+            f"{topic} is video in a type that is unknown here: install {camera.images.lacking}."
+        )
     elif not camera.images.topic:
         message = f"Nothing publishes {topic}: start the camera, or {remedy}"
     else:

@@ -15,14 +15,17 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.data.bags.messages import BagMessage
 from spino_ros.data.bags.recording import Recording
-from spino_ros.data.topics import sibling
+from spino_ros.data.streams.decoder import is_video
+from spino_ros.data.topics import COMPRESSED, sibling, uncompressed
 from spino_ros.ros.inputs.subscription import type_name
+from spino_ros.ros.messages import jpeg_message
 from spino_ros.ros.node.camera import Camera, ReceivedFrame
 from spino_ros.ros.node.settings import Settings
 from spino_ros.runtime.segmenter import BLIND, Segmenter
 from spino_ros.scene.novelty import Novelty, grey_thumbnail
 
 MIN_PAUSE = 0.5  # seconds between the frames that a camera has kept unasked
+JPEG_QUALITY = 95
 
 
 class Recorder:
@@ -61,6 +64,9 @@ class Recorder:
         ]
         if not current:
             raise SpinoError("No camera has a current frame: see /diagnostics.")
+        for _, received in current:
+            if is_video(received.message):
+                received.rgb()  # before a keyframe this raises, which must not stop the recording
         with self._saving:
             return [self._save(camera, received, "captured") for camera, received in current]
 
@@ -77,10 +83,12 @@ class Recorder:
 
 
 def _entries(received: ReceivedFrame, nanoseconds: int) -> list[BagMessage]:
-    messages = (
-        (sibling(received.topic, "camera_info"), received.info),
-        (received.topic, received.message),
-    )
+    """A packet of video means nothing alone, so its frame is kept as a JPEG."""
+    frame = received.topic, received.message
+    if is_video(received.message):
+        jpeg = jpeg_message(received.header, received.rgb(), JPEG_QUALITY)
+        frame = uncompressed(received.topic) + COMPRESSED, jpeg
+    messages = (sibling(received.topic, "camera_info"), received.info), frame
     return [
         BagMessage(topic, type_name(type(message)), nanoseconds, serialize_message(message))
         for topic, message in messages

@@ -76,7 +76,7 @@ class Worker(Thread):
         """A frame's whole way: decode, segment, track, steady, publish, locate, record."""
         if (rgb := camera.decode(received)) is None:
             return
-        segmenter, header = loaded.segmenter, received.message.header
+        segmenter, header = loaded.segmenter, received.header
         if (found := self._segment(camera, received, rgb, loaded, settings)) is None:
             return
         with camera.answering() as active:

@@ -11,7 +11,10 @@ from spino_ros.ros.transport import dds_environment as dds_environment
 from spino_ros.runtime.model import share_folder
 from spino_ros.system.documents import read_document
 
-PARAMETERS = "model", "image", "depth", "backend", "precision", "tokens", "record"
+PARAMETERS = (
+    *("model", "image", "depth", "backend", "precision", "tokens", "record"),
+    *("camera_height", "camera_pitch", "target_frame", "drivable_classes"),
+)
 ARGUMENTS = {
     **{name: ("", Settings.model_fields[name].description) for name in PARAMETERS},
     "source": ("", "A bag, video or folder to play. `image` and `depth` name a bag's topics."),
@@ -19,9 +22,9 @@ ARGUMENTS = {
     "namespace": ("", "The node's namespace."),
     "use_sim_time": ("", "true to follow /clock."),
     "rviz": ("false", "true to show the first camera's outputs in RViz."),
-    "fixed_frame": ("base_link", "The frame that RViz shows the points in."),
+    "fixed_frame": ("base_link", "The frame that RViz shows the outputs in metres in."),
 }
-SHOWN = "image", "overlay", "color", "points"
+SHOWN = "image", "overlay", "color", "points", "markers", "scan", "obstacles", "grid"
 TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.bags.bag import Bag
-from spino_ros.data.bags.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
+from spino_ros.data.bags.messages import CAMERA_INFO, IMAGE, IMAGE_KINDS, played_as
 from spino_ros.data.sources import Source
 from spino_ros.data.topics import sibling
 
@@ -30,10 +30,10 @@ class Playlist:
         self.depths = [topic and self._depth(path, topic) for topic in depths]
         wanted = {*self.cameras, *self.depths, *(sibling(c, "camera_info") for c in self.cameras)}
         self.kinds = {
-            topic: kind
+            topic: played_as(kind)
             for bag in self.bags
             for topic, kind in bag.counts
-            if topic in wanted and kind in (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO)
+            if topic in wanted and kind in (*IMAGE_KINDS, CAMERA_INFO)
         } or {PICTURES: IMAGE}
 
     def _depth(self, path: Path, topic: str) -> str:
