@@ -10,12 +10,14 @@ import numpy as np
 from scipy import ndimage
 
 from spino_ros.core.frame import Frame, Sample
-from spino_ros.core.labels import LabelSpace
+from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.core.resize import resize_image, resize_map
 
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 ERROR_COLORS = np.array([(0, 0, 0), (255, 0, 0), (255, 255, 0)], np.uint8)
+GRID_COLORS = np.array([(40, 40, 46), (205, 215, 205), (255, 170, 0)], np.uint8)
+"""Unknown, free and occupied."""
 GOLDEN_RATIO = 0.618034  # steps of this size around a circle stay as far apart as steps can
 
 
@@ -62,6 +64,42 @@ def preview(
             for color, shift in ((0, 1), (255, 0)):
                 place = corner[0] + shift, corner[1] + shift
                 cv2.putText(picture, name, place, FONT, 0.45, (color,) * 3, 1, cv2.LINE_AA)
+    return picture
+
+
+def view_from_above(
+    grid: np.ndarray,
+    origin: tuple[float, float],
+    resolution: float,
+    things: Sequence[tuple[float, float, float, Category]],
+    reach: float,
+    side: int,
+) -> np.ndarray:
+    """A square of an occupancy grid, `reach` metres ahead, with a ring every two metres.
+
+    Each thing is its x, y, width and class. The camera is at the bottom, and looks up the picture.
+    """
+    scale, camera = side / reach, (side // 2, side - 1)  # pixels a metre, and the camera's pixel
+    colors = GRID_COLORS[np.sign(grid) + 1]
+    step = resolution * scale
+    corner = np.subtract(camera, scale * (np.array(origin[::-1]) + resolution / 2))
+    placing = np.array([[0, -step, corner[0]], [-step, 0, corner[1]]])
+    picture = cv2.warpAffine(colors, placing, (side, side), borderValue=GRID_COLORS[0].tolist())
+
+    def write(text: str, x: float, y: float, grey: int) -> None:
+        cv2.putText(picture, text, (round(x), round(y)), FONT, 0.35, (grey,) * 3, 1, cv2.LINE_AA)
+
+    for metres in range(2, math.ceil(reach), 2):
+        cv2.circle(picture, camera, round(metres * scale), (110, 110, 110), 1, cv2.LINE_AA)
+        write(
+            f"{metres} m", 0.5 * side + 0.7 * metres * scale + 4, side - 0.7 * metres * scale, 150
+        )
+    for x, y, width, category in things:
+        centre = round(camera[0] - y * scale), round(camera[1] - x * scale)
+        radius = max(4, round(width * scale / 2))
+        cv2.circle(picture, centre, radius, category.color, cv2.FILLED, cv2.LINE_AA)
+        cv2.circle(picture, centre, radius, (255, 255, 255), 1, cv2.LINE_AA)
+        write(category.name, centre[0] - 3 * len(category.name), centre[1] - radius - 4, 255)
     return picture
 
 

@@ -100,7 +100,7 @@ def tracks_message(header: Header, objects: Sequence[Object3D]) -> PointCloud2:
 def scan_message(header: Header, space: FreeSpace) -> LaserScan:
     first, second, *_, last = space.bearings.tolist()
     scan = LaserScan(header=header, angle_min=first, angle_max=last, angle_increment=second - first)
-    scan.range_max = float(space.max_range)
+    scan.range_min, scan.range_max = space.min_range, float(space.max_range)
     scan.ranges.frombytes(space.scan.astype(np.float32).tobytes())
     return scan
 

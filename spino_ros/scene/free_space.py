@@ -48,6 +48,11 @@ class FreeSpace:
     """(n, 3) float32 points."""
     max_range: float
 
+    @property
+    def min_range(self) -> float:
+        """Nearer than this, the camera sees nothing."""
+        return float(np.fmin.reduce(np.append(self.near, self.scan), initial=self.max_range))
+
     def clearing(self) -> np.ndarray:
         """(n, 3): the far end of each beam's free ground, whatever ends it."""
         return _on_ground(self.bearings, self.far)
@@ -102,11 +107,11 @@ def find_free_space(
     near, far, ending, hit, cell = _follow(along, table)
     bearings = bearing_of(table.numbers)
     if depth is not None:
-        # What hides the ground from above may be nearer, which `reach` has, or too high to matter.
-        x, y, z = pose.levelled(unit.reshape(3, -1)[:, cell] * depth.ravel()[cell].clip(0, 1e4))
-        known = np.hypot(x, y) > 0
-        overhead = known & (z + pose.height > max_height)
-        hit = np.where(overhead, np.nan, np.where(known & (hit > 0), np.hypot(x, y), hit))
+        # Depth tells where the first obstacle really is, and whether it is too high to matter.
+        x, y, z = _points(unit.reshape(3, -1)[:, cell], depth.ravel()[cell], pose)
+        measured, overhead = np.hypot(x, y), z > max_height
+        known = (hit > 0) & (z > -STEP - SLOPE * measured)
+        hit = np.where(overhead, np.nan, np.where(known, measured, hit))
         ending = np.where(overhead & (ending == BLOCKED), DOUBT, ending)
         far = np.where((ending == BLOCKED) & (far > 0), hit, far)
     hit = np.fmin(hit, reach)
@@ -142,9 +147,7 @@ def _measured(
 ) -> np.ndarray:
     """(n, 3): what is not drivable, and what stands out of the ground, whatever its class."""
     kinds, depths = (values[::STRIDE, ::STRIDE].ravel() for values in (states, depth))
-    seen = pose.levelled(unit[:, ::STRIDE, ::STRIDE].reshape(3, -1))
-    x, y, z = points = seen * np.where((depths > 0) & (depths < np.inf), depths, np.nan)
-    z += pose.height
+    x, y, z = points = _points(unit[:, ::STRIDE, ::STRIDE].reshape(3, -1), depths, pose)
     reach = np.sqrt(x * x + y * y)
     uneven = np.abs(z) > STEP + SLOPE * reach
     # A drop is in the way from where the ground should have been.
@@ -153,6 +156,13 @@ def _measured(
         z[drops], reach[drops] = 0, reach[drops] * shrink
     blocked = (kinds == BLOCKED) | (uneven & (kinds != UNSEEN))
     return points.compress(blocked & (reach <= max_range) & (z <= max_height), 1).T
+
+
+def _points(unit: np.ndarray, depths: np.ndarray, pose: CameraPose) -> np.ndarray:
+    """(3, n) in the ground frame, and NaN in holes."""
+    points = pose.levelled(unit) * np.where((depths > 0) & (depths < np.inf), depths, np.nan)
+    points[2] += pose.height
+    return points
 
 
 def _follow(along: np.ndarray, table: Beams) -> tuple[np.ndarray, ...]:

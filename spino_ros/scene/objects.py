@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from spino_ros.core.errors import SpinoError
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.core.resize import resize_map
 from spino_ros.scene.boxes import Box, boxes_by_depth
@@ -53,6 +54,8 @@ def locate_objects(
 
     A thing is placed by aligned `depth` in metres, and where that has none, by the ground.
     """
+    if pose is None and depth is None:
+        raise SpinoError("A picture alone has no metres: give a pose or depth.")
     check_same_view(panoptic.size, intrinsics, depth)
     shape, axes = (panoptic.ids.shape[0], panoptic.ids.shape[1]), pose or LEVEL
     unit, things = rays(intrinsics, shape), sum(s.instance > 0 for s in panoptic.segments)
@@ -83,8 +86,9 @@ class Velocities:
 
     def __call__(self, objects: list[Object3D], stamp: float) -> list[Object3D]:
         """A new object's velocity is 0."""
-        if stamp <= self._stamp:
+        if stamp < self._stamp:
             self._paths = {}
+        # Frames that are further apart than the window still give a velocity.
         oldest, self._stamp = min(self._stamp, stamp - WINDOW), stamp
         self._paths = {key: path for key, path in self._paths.items() if path[-1][0] >= oldest}
         moving = []

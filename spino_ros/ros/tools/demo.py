@@ -11,33 +11,42 @@ from pathlib import Path
 
 import numpy as np
 import rclpy
-from rclpy.duration import Duration
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from sensor_msgs.msg import Image
-from std_msgs.msg import Header
 
 from spino_ros.core.drawing import caption
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.frame import Frame
-from spino_ros.data.encodings import decode_image
 from spino_ros.data.footage import STREET_FRAMES, street_frames
 from spino_ros.data.sources import Source, playback_delay
 from spino_ros.data.video import write_video
 from spino_ros.ros.context import init
-from spino_ros.ros.messages import image_message
 from spino_ros.ros.node.settings import Settings
+from spino_ros.ros.tools.demo_camera import DemoCamera, Mount
 from spino_ros.ros.transport import private_network
+from spino_ros.runtime.model import Model
 from spino_ros.system.process import child_command
 from spino_ros.system.progress import progress
 
-PERIOD = Duration(seconds=0.1)  # between stamps: uneven ones would look like lost frames
-RESEND, GIVE_UP = 2.0, 1800.0  # seconds; the first frame may wait for an engine to be built
+FOOTAGE_MOUNT = Mount(1.0, 0.1, 45.0)  # judged by eye, since the footage has no calibration
+FOOTAGE_DRIVABLE = ("sidewalk",)  # its camera stands on one
 
 
-def run_demo(source: Source | None, output: Path | None, model: str, backend: str) -> str:
+def run_demo(
+    source: Source | None,
+    output: Path | None,
+    model: str,
+    backend: str,
+    mount: Mount | None = None,
+) -> str:
     """Sends each frame as soon as the last is answered, and returns a line on how it went."""
-    Settings.parse({"model": model, "backend": backend}).check_model()
+    mount = mount or (Mount() if source else FOOTAGE_MOUNT)
+    card = Model.open(model).card
+    drivable = [*card.drivable, *(n for n in FOOTAGE_DRIVABLE if not source and n in card.classes)]
+    parameters = {
+        **{"model": model, "backend": backend, "tokens": 0, "drivable_classes": drivable or ""},
+        **{"camera_height": mount.height, "camera_pitch": mount.pitch},
+    }
+    Settings.parse(parameters).check_model()
     if output and output.exists():
         raise SpinoError(f"{output} exists already: choose another output.")
     names = (Path(f"demo-{number}.mp4" if number > 1 else "demo.mp4") for number in count(1))
@@ -55,10 +64,12 @@ def run_demo(source: Source | None, output: Path | None, model: str, backend: st
             picture = camera.ask(frame.rgb)
             latencies.append(time.monotonic() - start)
             seconds, before = seconds + playback_delay(before, frame.seconds), frame.seconds
-            yield caption(picture, _speed(latencies[-20:])), seconds
+            yield caption(picture, f"{_speed(latencies[-20:])}. {mount}"), seconds
 
-    with running_node(model=model, backend=backend, image="~/demo") as (node, process):
-        write_video(output, pictures(DemoCamera(node, process)))
+    with running_node(**parameters, image="~/camera/demo") as (node, process):
+        write_video(
+            output, pictures(DemoCamera(node, process, mount, card.classes, bool(drivable)))
+        )
     return f"{output}: {len(latencies)} frames, {_speed(latencies)}"
 
 
@@ -73,7 +84,7 @@ def _footage(source: Source | None) -> tuple[Iterator[Frame], int]:
 
 
 @contextmanager
-def running_node(**parameters: str) -> Iterator[tuple[Node, "subprocess.Popen[bytes]"]]:
+def running_node(**parameters: object) -> Iterator[tuple[Node, "subprocess.Popen[bytes]"]]:
     """A node of ours to talk from, and the perception node, on a network of their own."""
     os.environ.update(private_network())
     namespace = f"/demo_{os.getpid()}"  # another demo may have drawn the same domain
@@ -87,32 +98,3 @@ def running_node(**parameters: str) -> Iterator[tuple[Node, "subprocess.Popen[by
         finally:
             process.terminate()
             rclpy.shutdown()
-
-
-class DemoCamera:
-    def __init__(self, node: Node, process: "subprocess.Popen[bytes]") -> None:
-        self._stamp, self._process = node.get_clock().now(), process
-        self._answer = Image()
-        self._publisher = node.create_publisher(Image, "spino/demo", 1)
-        node.create_subscription(Image, "spino/overlay", self._hear, 1)
-        self._executor = SingleThreadedExecutor()
-        self._executor.add_node(node)
-
-    def _hear(self, answer: Image) -> None:
-        self._answer = answer
-
-    def ask(self, rgb: np.ndarray) -> np.ndarray:
-        """Publishes a frame, and returns the node's overlay for it."""
-        self._stamp += PERIOD
-        header = Header(stamp=self._stamp.to_msg(), frame_id="camera")
-        message, start, sent = image_message(header, rgb), time.monotonic(), -RESEND
-        while self._answer.header != header:
-            if self._process.poll() is not None:
-                raise SpinoError("The node has ended: its last line above gives the cause.")
-            if time.monotonic() - start > GIVE_UP:
-                raise SpinoError("The node does not answer: its log above gives the cause.")
-            if time.monotonic() - sent > RESEND:
-                self._publisher.publish(message)
-                sent = time.monotonic()
-            self._executor.spin_once(timeout_sec=0.1)
-        return decode_image(self._answer)
