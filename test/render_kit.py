@@ -76,7 +76,7 @@ def camera_matrix(pose, yaw=0.0):
 
 
 def render(lens, pose, solids, shape=CELLS, yaw=0.0):
-    """The true segmentation and depth. The ground is grass; solids of a thing's class are things."""
+    """The true segmentation and depth. The ground is grass."""
     matrix = camera_matrix(pose, yaw)
     rays, origin = optical_rays(lens, shape) @ matrix[:3, :3].T, matrix[:3, 3]
     with np.errstate(all="ignore"):
@@ -105,7 +105,7 @@ def spilt(truth, direction=None):
 
 
 def random_view(seed):
-    """A pose, and a board, a box seen from a corner or a cylinder, up to 10 m off, before a wall."""
+    """A pose, and a board, a box seen from a corner or a cylinder within 10 m, before a wall."""
     rng = np.random.default_rng(seed)
     pose = CameraPose(rng.uniform(0.8, 1.6), rng.uniform(0.05, 0.2), rng.uniform(-0.05, 0.05))
     distance, bearing = rng.uniform(3.5, 9.9), rng.uniform(-0.45, 0.45)

@@ -25,7 +25,7 @@ STEPS = 1 / REACH, 0.35, 0.5, 0.7, 1, 1.5, 2, 3, REACH
 BUSY = 0.8  # of the time: the rest is for decoding and publishing
 ABOUT_RIGHT = 1.0  # of the time, up to which a budget that is compiled already stays
 GROWTH = 1.2  # time grows as tokens to this power at most, and at least in step with them
-ROUNDS = 2  # of measuring, each of which may cost an engine
+ROUNDS = 2  # of measuring
 RUNS = 4  # of which the first warms up
 PATCH = 14  # pixels along a token's side in the backbone: a frame has no detail for more tokens
 
@@ -37,8 +37,9 @@ def budgets(card: ModelCard, sizes: Sequence[Size]) -> list[int]:
 
 
 def choose_budget(choices: Sequence[int], first: int, load: Callable[[int], float]) -> int:
-    """`load` measures the share of the time that a budget takes. It is asked `ROUNDS` times at most."""
-    loads, tokens = {}, first
+    """`load` measures the share of the time that a budget takes. Each call may cost an engine."""
+    loads: dict[int, float] = {}
+    tokens = first
     while len(loads) < ROUNDS and tokens not in loads:
         loads[tokens] = measured = load(tokens)
         estimates = {c: measured * max(c / tokens, (c / tokens) ** GROWTH) for c in choices} | loads

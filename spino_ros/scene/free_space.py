@@ -68,7 +68,7 @@ class FreeSpace:
         near, far = np.full((2, BEAMS), np.nan, np.float32)
         own = beam_of(np.cos(self.bearings), np.sin(self.bearings))
         near[own], far[own] = self.near, self.far
-        far = np.minimum(far, np.minimum(np.roll(far, 1), np.roll(far, -1))) - resolution / 2
+        far[:] = np.minimum(far, np.minimum(np.roll(far, 1), np.roll(far, -1))) - resolution / 2
         free = (cells.ranges >= near.take(cells.beams)) & (cells.ranges <= far.take(cells.beams))
         grid = free.view(np.int8) + np.int8(GRID_UNKNOWN)
         columns, rows = (
@@ -126,8 +126,8 @@ def find_free_space(
 
 def _states(panoptic: Panoptic, labels: LabelSpace, drivable: Sequence[str]) -> np.ndarray:
     """What has no confidence at all was not looked at, as under a static mask."""
-    kinds = {**{labels.index(name): FREE for name in drivable}, ego_label(labels): UNSEEN}
-    values = [kinds.get(segment.label, BLOCKED) for segment in panoptic.segments]
+    kinds, ego = {labels.index(name): FREE for name in drivable}, ego_label(labels)
+    values = [UNSEEN if s.label == ego else kinds.get(s.label, BLOCKED) for s in panoptic.segments]
     states = panoptic.per_cell(values, DOUBT, np.uint8)
     if (confidence := panoptic.confidence_map) is not None:
         states += (states == FREE) & (confidence < MIN_CONFIDENCE)

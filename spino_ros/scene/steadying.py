@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -38,7 +39,7 @@ class Steadier:
     """
 
     def __init__(self) -> None:
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._flow: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
         self._flow.setPatchStride(5)
         self._flow.setGradientDescentIterations(6)
@@ -103,7 +104,7 @@ def _small(rgb: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def _places(size: Size) -> np.ndarray:
-    return np.dstack(np.indices(size, np.float32)[::-1])
+    return np.dstack([*np.indices(size, np.float32)[::-1]])
 
 
 def _held(

@@ -93,9 +93,9 @@ class DemoCamera:
     def _from_above(self, side: int) -> np.ndarray:
         tracks = np.frombuffer(self._answers["tracks"].data, TRACK)
         turn = CameraPose(self._mount.height, self._mount.pitch).matrix[:2, :3]
-        things = [
-            (*turn @ [t["x"], t["y"], t["z"]], t["width"], self._labels[t["label"]]) for t in tracks
-        ]
+        xs, ys = turn @ [tracks[axis] for axis in "xyz"]
+        classes = [self._labels[label] for label in tracks["label"]]
+        things = [*zip(xs, ys, tracks["width"], classes, strict=True)]
         cells, origin, resolution = np.full((1, 1), -1), (0.0, 0.0), 1.0
         if grid := self._answers.get("grid"):
             cells = np.frombuffer(grid.data, np.int8).reshape(grid.info.height, grid.info.width)
