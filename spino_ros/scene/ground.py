@@ -45,10 +45,13 @@ class CameraPose:
         up[2] = -math.sin(self.pitch)
         ahead = (0, 0, 1) if abs(self.pitch) < VERTICAL else (0, -math.copysign(1, self.pitch), 0)
         forward = ahead - up * (up @ ahead)
-        forward /= np.linalg.norm(forward)
-        matrix = np.eye(4)
-        matrix[:3, :3], matrix[2, 3] = [forward, np.cross(up, forward), up], self.height
-        return matrix
+        (a, b, c), (x, y, z) = up.tolist(), (forward / math.hypot(*forward)).tolist()
+        left = b * z - c * y, c * x - a * z, a * y - b * x
+        return np.array([[x, y, z, 0], [*left, 0], [a, b, c, self.height], [0, 0, 0, 1]])
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.matrix)
 
     def levelled(self, vectors: np.ndarray) -> np.ndarray:
         """(3, n) vectors of the optical frame, along the ground frame's axes."""

@@ -67,7 +67,7 @@ def locate_objects(
         for number, box in sorted(boxes.items())
         if math.hypot(*box.centre[:2]) <= max_range
     ]
-    return objects if pose else [one.transformed(np.linalg.inv(LEVEL.matrix)) for one in objects]
+    return objects if pose else [one.transformed(LEVEL.inverse) for one in objects]
 
 
 def _object(segment: Segment, box: Box, height: float) -> Object3D:

@@ -63,7 +63,7 @@ class Transforms:
         return bool(found) and 0 < seconds_of(found.header) < seconds_of(header)
 
     def _lookup(self, target: str, header: Header, when: Time) -> Any:
-        if not self._buffer:
+        if not self._listener:
             return None
         frames = target.lstrip("/"), header.frame_id.lstrip("/")
         try:

@@ -158,9 +158,7 @@ class Camera:
         header = getattr(message, "header", None) or Header(
             stamp=message.timestamp, frame_id=message.frame_id
         )
-        now, stamp = time.monotonic(), seconds_of(header)
-        self.statistics.received += 1
-        self.statistics.arrivals.append((now, stamp, len(message.data)))
+        now = self.statistics.add_arrival(stamp := seconds_of(header), len(message.data))
         frame = partial(
             ReceivedFrame, message, header, now, self.images.topic or self.topic, self.info
         )

@@ -20,6 +20,8 @@ class FrameStatistics:
     """Passed over for a newer frame."""
     bad: int = 0
     since: float = field(default_factory=time.monotonic)
+    first: float = 0.0
+    """The steady time of the first frame."""
     arrivals: deque[tuple[float, float, int]] = field(default_factory=lambda: deque(maxlen=256))
     """The steady time, stamp and bytes of each frame."""
     answers: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=256))
@@ -42,13 +44,20 @@ class FrameStatistics:
         since = time.monotonic() - WINDOW
         return " ".join(text for text, when in self.warnings.items() if when > since)
 
-    def input_rate(self) -> float:
-        """In Hz, and 0 before a second frame."""
-        return _rate(_recent(self.arrivals, 3)[:, 0])
+    def add_arrival(self, stamp: float, size: int) -> float:
+        self.received += 1
+        self.arrivals.append((now := time.monotonic(), stamp, size))
+        self.first = self.first or now
+        return now
 
     def watched(self) -> float:
-        """Seconds since the first frame that is remembered."""
-        return time.monotonic() - self.arrivals[0][0] if self.arrivals else 0.0
+        """Seconds since the first frame."""
+        return time.monotonic() - self.first if self.first else 0.0
+
+    def usual_rate(self) -> float:
+        """In Hz, which neither a pause nor a burst moves much. It is 0 before a second frame."""
+        times = _recent(self.arrivals, 3)[:, 0]
+        return min(1 / float(np.median(np.diff(times))), 3 * _rate(times)) if len(times) > 1 else 0
 
     def lost_share(self) -> float:
         """The share of large frames that never arrived, judged by the gaps between stamps."""
@@ -63,7 +72,7 @@ class FrameStatistics:
     def figures(self) -> dict[str, str]:
         answers = _recent(self.answers, 2)
         return {
-            "input rate (Hz)": f"{self.input_rate():.1f}",
+            "input rate (Hz)": f"{_rate(_recent(self.arrivals, 3)[:, 0]):.1f}",
             "output rate (Hz)": f"{_rate(answers[:, 0]):.1f}",
             "latency (ms)": f"{1000 * np.median(answers[:, 1]) if len(answers) else 0:.1f}",
             "received frames": str(self.received),

@@ -92,7 +92,7 @@ class Pipeline:
         if sum(steady) < len(self.cameras) and all(s.watched() < MAX_WATCH for _, s in seen):
             return None
         share = len(self.cameras) / len(seen)
-        return [(size, share * min(max_rate, s.input_rate())) for size, s in seen]
+        return [(size, share * min(max_rate, s.usual_rate())) for size, s in seen]
 
     def _discover(self, camera: Camera) -> None:
         found, now = find_cameras(image_topics(self._node)), time.monotonic()

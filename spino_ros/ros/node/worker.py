@@ -8,7 +8,8 @@ from threading import Event, Thread
 import numpy as np
 
 from spino_ros.core.panoptic import Panoptic
-from spino_ros.core.roi import roi_size
+from spino_ros.core.resize import Size
+from spino_ros.core.roi import Roi, roi_size
 from spino_ros.core.static_mask import NO_MASK
 from spino_ros.data.topics import is_rectified
 from spino_ros.ros.messages import seconds_of
@@ -18,6 +19,7 @@ from spino_ros.ros.node.loader import Loaded, Loader
 from spino_ros.ros.node.recorder import Recorder
 from spino_ros.ros.node.settings import Settings
 from spino_ros.ros.outputs.result import Result
+from spino_ros.runtime.segmenter import Segmenter
 from spino_ros.runtime.session import ShapeError
 
 IDLE = 0.1  # seconds between looks for a newly loaded model
@@ -108,19 +110,12 @@ class Worker(Thread):
         loaded: Loaded,
         settings: Settings,
     ) -> Panoptic | None:
-        """While a new shape compiles, its frame waits, and a new region leaves the last in use."""
         segmenter, size = loaded.segmenter, (rgb.shape[0], rgb.shape[1])
         if camera.mask is NO_MASK and segmenter.ego.any():
             camera.warn(WHOSE_MASK)
         camera.size = roi_size(size, roi := settings.roi_of(camera.number))
         try:
-            if loaded.settled and self._compiler.is_ready(segmenter, camera.size):
-                camera.roi = roi
-            elif not (
-                loaded.settled
-                and camera in self._served
-                and is_compiled(segmenter, roi_size(size, camera.roi))
-            ):
+            if not (loaded.settled and self._is_ready(camera, segmenter, size, roi)):
                 camera.waiting = received
                 return None
             with self._loader.turn:
@@ -135,3 +130,10 @@ class Worker(Thread):
         finally:
             self._segmenting = 0.0
         return None
+
+    def _is_ready(self, camera: Camera, segmenter: Segmenter, size: Size, roi: Roi) -> bool:
+        """While the model compiles for a new region, the camera's last one stays in use."""
+        if self._compiler.is_ready(segmenter, roi_size(size, roi)):
+            camera.roi = roi
+            return True
+        return camera in self._served and is_compiled(segmenter, roi_size(size, camera.roi))

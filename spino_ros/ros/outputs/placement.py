@@ -48,8 +48,7 @@ class Placement:
         optical = header.frame_id.lstrip("/") or "camera"
         name = f"{optical}_ground"
         if pose := settings.pose_of(self._camera):
-            parent, in_parent = optical, np.linalg.inv(pose.matrix)
-            return Ground(pose, name, parent, in_parent)
+            return Ground(pose, name, optical, pose.inverse)
         base = self._base(header, settings) or settings.base_frame or " or ".join(BASE_FRAMES)
         matrix = self._at_stamp(base, header, f"publish that transform, or {BY_HAND}")
         if matrix[2, 3] < MIN_HEIGHT:
@@ -61,7 +60,7 @@ class Placement:
                 f"The z axis of {optical} points up, so it is not an optical frame: give the "
                 f"images a frame_id whose z is forward and y down, or {BY_HAND}."
             )
-        return Ground(pose, name, base, matrix @ np.linalg.inv(pose.matrix))
+        return Ground(pose, name, base, matrix @ pose.inverse)
 
     def check_linked(self, header: Header, settings: Settings) -> None:
         """A ground frame that hangs from the camera's is lost to Nav2 unless that one is in TF."""

@@ -1,6 +1,5 @@
 """A result in metres. Each part is worked out once, when a topic first asks for it."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,9 +46,12 @@ class Scene:
         """In the target frame. With depth, they need no pose."""
         result, intrinsics, pose = self.result, self.intrinsics, None
         matrix = self.placement.in_target(result.header, result.settings)
-        with suppress(*[SpinoError] * (self.depth is not None)):
+        try:
             pose = self.ground.pose
-            matrix = matrix @ np.linalg.inv(pose.matrix)
+            matrix = matrix @ pose.inverse
+        except SpinoError:
+            if self.depth is None:
+                raise
         reach = result.settings.max_range
         found = locate_objects(result.panoptic, intrinsics, pose, self.depth, reach)
         return self.velocities([one.transformed(matrix) for one in found], seconds_of(result))
