@@ -44,7 +44,6 @@ local_costmap:
           data_type: PointCloud2
           marking: false
           clearing: true
-          raytrace_min_range: 1.0  # the nearest ground in the picture: the scan's range_min
           raytrace_max_range: 6.5
           min_obstacle_height: -100.0
           max_obstacle_height: 100.0

@@ -1,5 +1,6 @@
 """Where a robot may drive, and what stops it, in the ground frame."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from spino_ros.core.panoptic import Panoptic
 from spino_ros.core.resize import resize_map
 from spino_ros.core.static_mask import ego_label
 from spino_ros.scene.beams import (
+    BEAM_ANGLE,
     BEAMS,
     MAX_CELLS,
     RANGE_STEP,
@@ -31,6 +33,7 @@ RIM = np.ones((7, 7), np.uint8)  # cells around an obstacle, in which doubt is t
 STEP, SLOPE = 0.1, 0.05  # metres, and metres a metre, by which ground may leave its plane
 MAX_HEIGHT, RESOLUTION = 2.0, 0.05  # metres
 STRIDE = 2  # cells between the obstacles that are measured by depth
+INSET = 1.25  # times the range of the nearest ground in view, at which the lookout stands
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +50,28 @@ class FreeSpace:
     obstacles: np.ndarray
     """(n, 3) float32 points."""
     max_range: float
+    lookout: tuple[float, float] | None
+    """The x and y of a place just inside the ground in view, whatever is on it."""
 
     @property
     def min_range(self) -> float:
         """Nearer than this, the camera sees nothing."""
         return float(np.fmin.reduce(np.append(self.near, self.scan), initial=self.max_range))
 
-    def clearing(self) -> np.ndarray:
-        """(n, 3): the far end of each beam's free ground, whatever ends it."""
-        return _on_ground(self.bearings, self.far)
+    def clearing(self, resolution: float = RESOLUTION) -> np.ndarray:
+        """(n, 3), relative to the `lookout`: where the free ground ends, all around that.
+
+        A costmap frees all cells on the line from a cloud's origin to each point. Lines from
+        below the camera would cross the ground that it cannot see, and what has been marked there.
+        """
+        if self.lookout is None:
+            return np.zeros((0, 3), np.float32)
+        grid, corner = self.grid(resolution)
+        centre = (np.subtract(self.lookout, corner) / resolution - 0.5).tolist()
+        steps, flags = math.ceil(math.hypot(*grid.shape)), cv2.WARP_FILL_OUTLIERS
+        free = cv2.warpPolar(np.uint8(grid == GRID_FREE), (steps, BEAMS), centre, steps, flags)
+        ranges = np.where(free[:, 0], free.argmin(1) * resolution, np.nan)
+        return _on_ground(np.arange(BEAMS) * BEAM_ANGLE, ranges)
 
     def grid(self, resolution: float = RESOLUTION) -> tuple[np.ndarray, tuple[float, float]]:
         """int8 rows along y of 0 (free), 100 (occupied) and -1 (unknown), and their corner."""
@@ -121,7 +137,7 @@ def find_free_space(
     far = np.minimum(far, np.minimum(hit, max_range))
     near, far = np.where(near < far, [near, far], np.nan)
     obstacles = np.vstack([raised, _on_ground(bearings, np.where(hit <= max_range, hit, np.nan))])
-    return FreeSpace(bearings, near, far, scan, obstacles, max_range)
+    return FreeSpace(bearings, near, far, scan, obstacles, max_range, _lookout(along, table))
 
 
 def _states(panoptic: Panoptic, labels: LabelSpace, drivable: Sequence[str]) -> np.ndarray:
@@ -181,6 +197,16 @@ def _follow(along: np.ndarray, table: Beams) -> tuple[np.ndarray, ...]:
     found = along[every, obstacle] == BLOCKED
     cell = np.where(found, table.cells[every, obstacle], 0)
     return near, far, ending, np.where(found, edges[obstacle], np.nan), cell
+
+
+def _lookout(along: np.ndarray, table: Beams) -> tuple[float, float] | None:
+    """On the middle one of the beams that are in view."""
+    if not len(shown := np.flatnonzero(along.any(1))):
+        return None
+    ranges = table.ranges[along[beam := shown[len(shown) // 2]] != UNSEEN]
+    reach = min(INSET * ranges[0], (ranges[0] + ranges[-1]) / 2)
+    bearing = float(bearing_of(table.numbers)[beam])
+    return reach * math.cos(bearing), reach * math.sin(bearing)
 
 
 def _on_ground(bearings: np.ndarray, ranges: np.ndarray) -> np.ndarray:

@@ -75,19 +75,16 @@ def test_one_plain_camera_gives_a_scan_a_grid_and_objects(rig, toy):
     assert rig.set("drivable_classes", "Grass").successful and rig.set("max_range", 6).successful
 
     scan, grid, markers, obstacles, clearing, tracks = robot.ask(rgb)
-    assert {m.header.frame_id for m in (scan, grid, obstacles, clearing)} == {"optical_ground"}
+    assert {m.header.frame_id for m in (scan, grid, obstacles)} == {"optical_ground"}
     assert towards(scan, 3, 0.4) == pytest.approx(3, rel=0.1) and towards(scan, 3, -1) == np.inf
     assert 1.5 < scan.range_min < 2 and scan.range_max == 6
-    assert [cell(grid, *place) for place in ((2.3, 0.3), (4, 0.53), (4, -1), (1, 0))] == [
-        0,
-        -1,
-        0,
-        -1,
-    ]
+    free, unknown = [(2.3, 0.3), (4, -1)], [(4, 0.53), (1, 0)]
+    assert [cell(grid, *place) for place in free + unknown] == [0, 0, -1, -1]
     (points,) = table(obstacles)
     assert np.median(points["x"]) == pytest.approx(3, rel=0.1) and not points["z"].any()
     assert cell(grid, points["x"][3], points["y"][3]) == 100
-    assert table(clearing)["x"].max() == pytest.approx(6, abs=0.01)
+    assert clearing.header.frame_id == "optical_ground_lookout"
+    assert np.ptp(table(clearing)["x"]) == pytest.approx(6 - scan.range_min, abs=0.2)
     ((track,),), (clear, box, name) = table(tracks), markers.markers
     wanted = np.linalg.inv(camera_matrix(POSE)) @ [*CRATE.centre, 1]
     assert [track[axis] for axis in "xyz"] == pytest.approx(wanted[:3], abs=0.3)
@@ -176,7 +173,7 @@ def test_objects_stay_put_in_odom_and_tf_finds_the_scan(rig, toy):
     from vision_msgs.msg import Detection3DArray
 
     rig.start(model=toy, image="cam/image_raw", target_frame="odom", drivable_classes="grass")
-    robot = Robot(rig, ["objects", "scan"], KINDS | {"objects": Detection3DArray})
+    robot = Robot(rig, ["objects", "scan", "clearing"], KINDS | {"objects": Detection3DArray})
     listener = tf2_ros.TransformListener(tf2_ros.Buffer(), rig.node)
     fixed, moving = (
         tf2_ros.StaticTransformBroadcaster(rig.node),
@@ -197,7 +194,7 @@ def test_objects_stay_put_in_odom_and_tf_finds_the_scan(rig, toy):
         if not step:
             robot.ask(picture([])[0], lambda _: also(_, stamp=(49, 0)), (49, 0))
         rig.wait(0.2, lambda: also(None))
-        objects, scan = robot.ask(picture(crates, yaw)[0], also, stamp)
+        objects, scan, clearing = robot.ask(picture(crates, yaw)[0], also, stamp)
         found = sorted(objects.detections, key=lambda d: -d.bbox.center.position.y)
         places = [(d.bbox.center.position.x, d.bbox.center.position.y) for d in found]
         assert np.array(places) == pytest.approx(np.array([[13, 20.4], [13, 19.4]]), abs=0.3)
@@ -207,11 +204,13 @@ def test_objects_stay_put_in_odom_and_tf_finds_the_scan(rig, toy):
         ids.append([d.id for d in found])
     assert ids[:4] == [ids[0]] * 4
 
-    def ground():
-        found = listener.buffer.lookup_transform("base_link", scan.header.frame_id, Time())
+    def ground(message=scan):
+        found = listener.buffer.lookup_transform("base_link", message.header.frame_id, Time())
         return matrix_of(found.transform)
 
     assert ground() == pytest.approx(np.eye(4) + 0.3 * np.eye(4, k=3), abs=1e-3)
+    nearest = ground(clearing)[0, 3] + table(clearing)["x"].min()
+    assert nearest == pytest.approx(0.3 + scan.range_min, abs=0.15)
     assert rig.set("camera_height", 1.25).successful and rig.set("camera_pitch", 0.05).successful
     rig.until(
         lambda: ground()[2, 3] == pytest.approx(-0.25),

@@ -36,9 +36,9 @@ def test_the_ground_frame_lies_below_the_camera_and_faces_its_way():
     mount = camera_matrix(POSE, yaw=np.pi)
     mount[:2, 3] = -0.5, 0.2
     table = Table(base_footprint=mount, base_link=np.eye(4))
-    ground = Placement(table, 0).ground(header(frame_id="/rear"), Settings())
-    assert (ground.pose, ground.name, ground.parent) == (POSE, "rear_ground", "base_footprint")
-    sent = matrix_of(transform_message(header(), ground.name, ground.in_parent).transform)
+    pose, link = Placement(table, 0).ground(header(frame_id="/rear"), Settings())
+    assert (pose, link.name, link.parent) == (POSE, "rear_ground", "base_footprint")
+    sent = matrix_of(transform_message(header(), link.name, link.in_parent).transform)
     wanted = np.array([[-1, 0, 0, -0.5], [0, -1, 0, 0.2], [0, 0, 1, 0], [0, 0, 0, 1]])
     assert sent == pytest.approx(wanted, abs=1e-6)
 
@@ -47,8 +47,8 @@ def test_parameters_come_before_tf_camera_by_camera():
     settings = Settings.parse({"image": "a,b", "camera_height": "0, 2", "camera_pitch": 0.4})
     table = Table(base_link=camera_matrix(POSE))
     first, second = (Placement(table, camera).ground(header(), settings) for camera in (0, 1))
-    assert (first.pose, second.pose, second.parent) == (POSE, CameraPose(2, 0.4), "optical")
-    assert second.in_parent @ camera_matrix(second.pose) == pytest.approx(np.eye(4))
+    assert (first.pose, second.pose, second.link.parent) == (POSE, CameraPose(2, 0.4), "optical")
+    assert second.link.in_parent @ camera_matrix(second.pose) == pytest.approx(np.eye(4))
     with pytest.raises(SpinoError, match="Nav2 cannot place"):
         Placement(Table(), 1).check_linked(header(), settings)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from render_kit import LENSES, Solid, edge_errors, random_view, render, true_scan
@@ -55,7 +56,33 @@ def test_void_and_doubt_are_unknown_and_what_is_behind_them_still_an_obstacle(ki
     space = space_of(replace(truth, **changes), depth if with_depth else None)
     assert [cell_at(space, x, 0) for x in (3.5, 4.5, 6)] == [0, -1, -1]
     assert np.isnan(ahead(space)) and np.abs(space.obstacles[:, 0] - 8).max() < 0.4
-    assert space.clearing()[np.abs(space.clearing()[:, 1]) < 0.2, 0] == pytest.approx(4, abs=0.1)
+    x, y = (space.clearing()[:, :2] + space.lookout).T
+    assert x[np.abs(y) < 0.2].max() == pytest.approx(4, abs=0.1)
+
+
+def update_costmap(costs, space, x):
+    """As Nav2's obstacle layer does for a robot at `x`, with 5 cm cells and y = 0 in row 200."""
+
+    def cells(points):
+        return np.floor(np.add(points, (x, 10)) / 0.05).astype(int).tolist()
+
+    for end in cells(space.clearing()[:, :2] + space.lookout):
+        cv2.line(costs, cells(space.lookout), end, 0)
+    for column, row in cells(space.obstacles[:, :2]):
+        costs[row, column] = 100
+
+
+def test_a_costmap_forgets_what_has_left_but_not_what_has_passed_below_the_picture():
+    costs = np.full((400, 400), -1, np.int8)
+    kerb, passer_by = (0.3, 1, 0.1), Solid(4, 0.8)
+    update_costmap(costs, space_of(render(LENS, POSE, [passer_by], COARSE)[0]), 0)
+    assert costs[216, 76:84].max() == 100
+    for x in np.arange(0, 4.1, 0.5):
+        space = space_of(render(LENS, POSE, [Solid(5.5 - x, 0, kerb)], COARSE)[0])
+        update_costmap(costs, space, x)
+    assert ahead(space) == np.inf and space.min_range > 1.8  # the kerb is 1.35 m off, and unseen
+    assert (costs[192:208, 102:110].max(1) == 100).all()
+    assert (costs[210:222, 70:90] == 0).all() and (costs[:, :36] == -1).all()
 
 
 def test_doubt_along_an_obstacles_edge_does_not_hide_it():

@@ -12,14 +12,14 @@ from std_msgs.msg import Header
 from spino_ros.core.errors import SpinoError
 from spino_ros.ros.inputs.depth import KEPT, Depths
 from spino_ros.ros.messages import seconds_of, transform_message
-from spino_ros.ros.outputs.placement import Ground, NotYet, Placement
+from spino_ros.ros.outputs.placement import Link, NotYet, Placement
 from spino_ros.ros.outputs.result import Result
 from spino_ros.ros.outputs.scene import Scene
 from spino_ros.ros.outputs.topics import ON_GROUND, SCENE_TOPICS, Outputs
 from spino_ros.scene.objects import Velocities
 
 PATIENCE = 0.5  # seconds to wait for what is later than its frame
-MOVED = 1e-3  # metres, or radians, from which the ground frame is sent again
+MOVED = 1e-3  # metres, or radians, from which a frame of ours is sent again
 
 
 class Metres:
@@ -30,7 +30,7 @@ class Metres:
         self._depths = Depths() if with_depth else None
         self._waiting: deque[tuple[Result, float]] = deque(maxlen=KEPT)
         self._velocities: dict[str, Velocities] = defaultdict(Velocities)
-        self._sent: Ground | None = None
+        self._sent: list[Link] = []
 
     def wants_tf(self) -> bool:
         return bool(set(self._wanted()) - {"points"})
@@ -75,21 +75,25 @@ class Metres:
         scene = Scene(result, depth, self._placement, velocities)
         if ON_GROUND & set(wanted) and "tf" in self._outputs.publishers:
             with self._warning():
-                self._send_ground(scene.ground, result.header)
+                self._send_frames(scene)
                 self._placement.check_linked(result.header, result.settings)
         for name in wanted:
             with self._warning():
                 if message := SCENE_TOPICS[name][1](scene):
                     self._outputs.publishers[name].publish(message)
 
-    def _send_ground(self, ground: Ground, header: Header) -> None:
-        """As a static transform, so that Nav2 need not wait for a later one to use a scan."""
-        sent = self._sent
-        same = sent and (sent.name, sent.parent) == (ground.name, ground.parent)
-        if not (sent and same and np.abs(sent.in_parent - ground.in_parent).max() < MOVED):
-            parent = Header(stamp=header.stamp, frame_id=ground.parent)
-            self._outputs.send_transform(transform_message(parent, ground.name, ground.in_parent))
-            self._sent = ground
+    def _send_frames(self, scene: Scene) -> None:
+        """As static transforms, so that Nav2 need not wait for a later one to use a scan."""
+        ground, stamp = scene.ground.link, scene.result.header.stamp
+        links = [ground, *([scene.lookout] if scene.lookout else self._sent[1:])]
+        if len(links) != len(self._sent) or any(map(_differ, links, self._sent)):
+            self._sent = links
+            self._outputs.send_transforms(
+                [
+                    transform_message(Header(stamp=stamp, frame_id=parent), name, matrix)
+                    for name, parent, matrix in links
+                ]
+            )
 
     @contextmanager
     def _warning(self) -> Iterator[None]:
@@ -100,3 +104,8 @@ class Metres:
             pass
         except SpinoError as error:
             self._warn(str(error))
+
+
+def _differ(one: Link, other: Link) -> bool:
+    renamed = (one.name, one.parent) != (other.name, other.parent)
+    return renamed or bool(np.abs(one.in_parent - other.in_parent).max() >= MOVED)

@@ -23,13 +23,17 @@ class NotYet(SpinoError):
     """TF has only just been started, so what it lacks is worth no warning."""
 
 
-class Ground(NamedTuple):
-    """A camera's ground frame, and what it hangs from in TF."""
+class Link(NamedTuple):
+    """A frame of ours, and what it hangs from in TF."""
 
-    pose: CameraPose
     name: str
     parent: str
     in_parent: np.ndarray
+
+
+class Ground(NamedTuple):
+    pose: CameraPose
+    link: Link
 
 
 class Placement:
@@ -48,7 +52,7 @@ class Placement:
         optical = header.frame_id.lstrip("/") or "camera"
         name = f"{optical}_ground"
         if pose := settings.pose_of(self._camera):
-            return Ground(pose, name, optical, pose.inverse)
+            return Ground(pose, Link(name, optical, pose.inverse))
         base = self._base(header, settings) or settings.base_frame or " or ".join(BASE_FRAMES)
         matrix = self._at_stamp(base, header, f"publish that transform, or {BY_HAND}")
         if matrix[2, 3] < MIN_HEIGHT:
@@ -60,7 +64,7 @@ class Placement:
                 f"The z axis of {optical} points up, so it is not an optical frame: give the "
                 f"images a frame_id whose z is forward and y down, or {BY_HAND}."
             )
-        return Ground(pose, name, base, matrix @ pose.inverse)
+        return Ground(pose, Link(name, base, matrix @ pose.inverse))
 
     def check_linked(self, header: Header, settings: Settings) -> None:
         """A ground frame that hangs from the camera's is lost to Nav2 unless that one is in TF."""

@@ -8,8 +8,8 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from spino_ros.core.errors import SpinoError
-from spino_ros.ros.messages import cloud_message, intrinsics_of, seconds_of
-from spino_ros.ros.outputs.placement import Ground, Placement
+from spino_ros.ros.messages import cloud_message, intrinsics_of, seconds_of, xyz_message
+from spino_ros.ros.outputs.placement import Ground, Link, Placement
 from spino_ros.ros.outputs.result import Result
 from spino_ros.scene.free_space import FreeSpace, find_free_space
 from spino_ros.scene.intrinsics import Intrinsics
@@ -34,7 +34,7 @@ class Scene:
 
     @cached_property
     def ground_header(self) -> Header:
-        return Header(stamp=self.result.header.stamp, frame_id=self.ground.name)
+        return Header(stamp=self.result.header.stamp, frame_id=self.ground.link.name)
 
     @cached_property
     def target_header(self) -> Header:
@@ -65,12 +65,24 @@ class Scene:
         limits = settings.max_range, settings.max_obstacle_height
         return find_free_space(result.panoptic, result.labels, result.drivable, *view, *limits)
 
+    @cached_property
+    def lookout(self) -> Link | None:
+        if not (place := self.free_space.lookout):
+            return None
+        matrix, parent = np.eye(4), self.ground.link.name
+        matrix[:2, 3] = place
+        return Link(f"{parent}_lookout", parent, matrix)
+
+    def clearing(self) -> PointCloud2:
+        header = Header(
+            stamp=self.result.header.stamp, frame_id=(self.lookout or self.ground.link).name
+        )
+        return xyz_message(header, self.free_space.clearing(self.result.settings.grid_resolution))
+
     def points(self) -> PointCloud2 | None:
         if self.depth is None:
             return None
-        result, layout = (
-            self.result,
-            (self.result.settings.point_stride, self.result.settings.organize_points),
-        )
+        result = self.result
+        layout = result.settings.point_stride, result.settings.organize_points
         points = labelled_points(result.rgb, result.panoptic, self.depth, self.intrinsics, *layout)
         return cloud_message(result.header, points)

@@ -56,12 +56,12 @@ TOPICS: dict[str, tuple[type, Callable[[Result], Any]]] = {
 SCENE_TOPICS: dict[str, tuple[type, Callable[[Scene], Any]]] = {
     "scan": (LaserScan, lambda s: scan_message(s.ground_header, s.free_space)),
     "obstacles": (PointCloud2, lambda s: xyz_message(s.ground_header, s.free_space.obstacles)),
-    "clearing": (PointCloud2, lambda s: xyz_message(s.ground_header, s.free_space.clearing())),
+    "clearing": (PointCloud2, Scene.clearing),
     "tracks": (PointCloud2, lambda s: tracks_message(s.target_header, s.objects)),
     "points": (PointCloud2, Scene.points),
 }
 ON_GROUND = {"scan", "obstacles", "clearing", "grid"}
-"""Those in the ground frame."""
+"""Those that need our own frames in TF."""
 
 if "vision_msgs" not in MISSING:
     from spino_ros.ros.outputs import vision
@@ -114,8 +114,8 @@ class Outputs:
             header = Header(stamp=self._node.get_clock().now().to_msg())
             self.publishers["label_info"].publish(vision.labels_message(header, labels))
 
-    def send_transform(self, transform: TransformStamped) -> None:
-        self.publishers["tf"].publish(TFMessage(transforms=[transform]))
+    def send_transforms(self, transforms: list[TransformStamped]) -> None:
+        self.publishers["tf"].publish(TFMessage(transforms=transforms))
 
     def faults(self, result: Result) -> Iterator[str]:
         empty = not (result.settings.mask_classes or any(result.labels.things))
