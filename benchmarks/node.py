@@ -45,7 +45,7 @@ def first_answer(node, message: Image, start: float) -> None:
 
 
 def own_time(node, segmenter: Segmenter, frames: list[np.ndarray]) -> None:
-    """From the callback to the last publish, with the model's answers at hand."""
+    """Processor time from the callback to the last publish, with the model's answers at hand."""
     metres = "objects" if "objects" in SCENE_TOPICS else "tracks", "scan", "grid"
     cases = [
         *((chosen, size, False) for chosen in (("semantic", "panoptic"), TOPICS) for size in SIZES),
@@ -83,12 +83,12 @@ def play(camera, loaded, settings, pictures, answers, with_depth: bool) -> list[
     millimetres = (1000 * ground.clip(max=8)).astype(np.uint16)  # up to a wall
     for number, (rgb, found) in enumerate(zip(pictures, answers, strict=True)):
         message, depth = (image_message(header(number), one) for one in (rgb, millimetres))
-        worker._segment, start = lambda *_, found=found: found, time.perf_counter()
+        worker._segment, start = lambda *_, found=found: found, time.process_time()
         if with_depth:
             camera._receive_depth(depth)
         camera._receive(message)
         worker.process(camera, camera.take(retry=False), loaded, settings)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return seconds
 
 
@@ -101,10 +101,8 @@ def header(number: int) -> Header:
 if __name__ == "__main__":
     reuse_memory()
     model = sys.argv[1] if len(sys.argv) > 1 else "street"
-    footage, street = (
-        [frame.rgb for frame in islice(street_frames(), FRAMES)],
-        Segmenter.load(model),
-    )
+    footage = [frame.rgb for frame in islice(street_frames(), FRAMES)]
+    street = Segmenter.load(model)
     street(wide := resize_image(footage[0], SIZES[1]))  # which fills the caches
     began = time.monotonic()
     with running_node(image="camera", model=model) as (peer, process):

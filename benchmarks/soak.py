@@ -85,7 +85,8 @@ def main() -> None:
     footage = [frame.rgb for frame in islice(street_frames(), 60)]
     inference = inference_seconds(resize_image(footage[0], SIZES["front"]))
     topics = ",".join(f"{name}/image_raw" for name in SIZES)
-    with tempfile.TemporaryDirectory() as folder, running_node(image=topics) as (node, process):
+    given = {"image": topics, "tokens": 0}  # the budget at which the inference is timed
+    with tempfile.TemporaryDirectory() as folder, running_node(**given) as (node, process):
         copy = ensure_exported(Model.open("street")).copy_to(Path(folder))
         models, client = (
             cycle([str(copy.folder), "street"]),

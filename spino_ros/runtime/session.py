@@ -92,14 +92,13 @@ class Session:
 
     def is_stored(self, size: Size) -> bool:
         """Whether `spino export` has left an engine for this input in the model's folder."""
-        return hasattr(self._backend, "stored") and bool(self._backend.stored(size))  # type: ignore[union-attr]
+        stored = getattr(self._backend, "stored", None)
+        return bool(stored and stored(size))
 
     def keep_only(self, sizes: Sequence[Size]) -> None:
         with self._runners_lock:
-            before, self._runners = (
-                len(self._runners),
-                {s: r for s, r in self._runners.items() if s in sizes},
-            )
+            before = len(self._runners)
+            self._runners = {s: r for s, r in self._runners.items() if s in sizes}
         if len(self._runners) < before:
             release_memory()
 

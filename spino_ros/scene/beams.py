@@ -8,13 +8,12 @@ import numpy as np
 
 from spino_ros.core.resize import Size
 from spino_ros.scene.ground import CameraPose
-from spino_ros.scene.intrinsics import MAX_SLOPE, Intrinsics, rays
+from spino_ros.scene.intrinsics import Intrinsics, cells_along, rays
 
 BEAMS = 720  # around the ground frame's origin; the one in the middle points along x
 BEAM_ANGLE = 2 * math.pi / BEAMS
 RANGE_STEP = 1.015  # from one sample on a beam to the next
 NEAREST = 0.05  # of the camera's height: the first sample of a beam that starts below it
-MAX_MISS = 0.1  # of slope, between a ray and that of its pixel, where distortion folds back
 MAX_CELLS = 2000  # along a side of the grid
 
 
@@ -45,18 +44,9 @@ def beams(intrinsics: Intrinsics, shape: Size, pose: CameraPose, max_range: floa
     count = max(2, math.ceil(math.log(max_range / nearest, RANGE_STEP)) + 1)
     ranges, bearings = max_range / RANGE_STEP ** np.arange(count)[::-1], bearing_of(numbers)
     forward, left, up = pose.matrix[:3, :3, None]
-    headings = forward * np.cos(bearings) + left * np.sin(bearings)
-    x, y, z = (headings[..., None] * ranges - pose.height * up[..., None]).reshape(3, -1)
-    ahead = np.flatnonzero(x * x + y * y < MAX_SLOPE**2 * z * abs(z))
-    slopes = np.array([x[ahead], y[ahead]]) / z[ahead]
-    columns, rows = np.rint(intrinsics.project(slopes.T, shape)).clip(-1, 1e6).astype(np.intp).T
-    inside = (columns >= 0) & (columns < shape[1]) & (rows >= 0) & (rows < shape[0])
-    found = np.where(inside, rows * shape[1] + columns, 0)
-    miss = np.abs(rays(intrinsics, shape)[:2].reshape(2, -1).take(found, 1) - slopes).max(0)
-    inside &= miss < MAX_MISS * (1 + (slopes**2).sum(0))
-    cells = np.full(len(x), shape[0] * shape[1])
-    cells[ahead[inside]] = found[inside]
-    return Beams(numbers, ranges, cells.reshape(len(numbers), count))
+    headings = (forward * np.cos(bearings) + left * np.sin(bearings)).astype(np.float32)
+    directions = headings[..., None] * np.float32(ranges) - np.float32(pose.height * up[..., None])
+    return Beams(numbers, ranges, cells_along(directions, intrinsics, shape))
 
 
 def _field_of_view(

@@ -14,6 +14,8 @@ PATIENCE = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-4  # OpenCV'
 MAX_ERROR = 0.25  # pixels
 MAX_SLOPE = np.tan(np.radians(80))  # further from the axis, depth along it says little
 BATCH = 1 << 14  # points, since OpenCV makes 30 derivatives for each that it projects
+MAX_MISS = 0.1  # of slope, between a ray and that of its pixel, where distortion folds back
+NODES = 256  # along each side of the table that stands in for the lens
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,40 @@ def rays(intrinsics: Intrinsics, size: Size, stride: int = 1) -> np.ndarray:
     grid = np.stack(np.meshgrid(*(np.arange(0, side, stride) for side in size[::-1])), 2)
     x, y = intrinsics.unproject(grid.reshape(-1, 2), size).T
     return np.array([x, y, 0 * x + 1], np.float32).reshape(3, *grid.shape[:2])
+
+
+def cells_along(directions: np.ndarray, intrinsics: Intrinsics, size: Size) -> np.ndarray:
+    """The flat index of the cell that shows each of (3, h, w) directions, or the map's size.
+
+    It reads a table, since OpenCV is too slow for a camera that tilts anew in every frame.
+    """
+    pixels, extent = _lens_table(intrinsics, size)
+    places = (_stereographic(directions) / extent + 1) * np.float32((NODES - 1) / 2)
+    u, v = places.clip(-2, NODES + 1)
+    found = cv2.remap(pixels, u, v, cv2.INTER_LINEAR, borderValue=(np.nan, np.nan))
+    columns, rows = np.rint(found[..., 0]), np.rint(found[..., 1])
+    inside = (columns >= 0) & (columns < size[1]) & (rows >= 0) & (rows < size[0])
+    return np.where(inside, rows * size[1] + columns, size[0] * size[1]).astype(np.intp)
+
+
+@lru_cache(maxsize=8)
+def _lens_table(intrinsics: Intrinsics, size: Size) -> tuple[np.ndarray, float]:
+    """(NODES, NODES, 2) pixels over the stereographic plane, and how far from its middle it goes."""
+    unit = rays(intrinsics, size)
+    extent = 1.05 * float(np.fmax.reduce(abs(_stereographic(unit)).ravel(), initial=1e-3))
+    plane = np.dstack(np.meshgrid(*[np.linspace(-extent, extent, NODES)] * 2)).reshape(-1, 2)
+    slopes = 2 * plane / (1 - (plane * plane).sum(1, keepdims=True)).clip(0.01)
+    pixels, lengths = intrinsics.project(slopes, size), np.linalg.norm(slopes, axis=1)
+    columns, rows = (nearest := np.rint(pixels).clip(0, np.subtract(size[::-1], 1))).astype(int).T
+    true = np.abs(unit[:2, rows, columns].T - slopes).max(1) < MAX_MISS * (1 + lengths**2)
+    outside = (nearest != np.rint(pixels)).any(1)
+    pixels[~(true | outside) | (lengths > MAX_SLOPE)] = np.nan
+    return pixels.astype(np.float32).reshape(NODES, NODES, 2), extent
+
+
+def _stereographic(directions: np.ndarray) -> np.ndarray:
+    """A plane in which even a fisheye's pixels lie almost evenly."""
+    return directions[:2] / (np.sqrt((directions**2).sum(0)) + directions[2]).clip(1e-9)
 
 
 def check_same_view(size: Size, intrinsics: Intrinsics, depth: np.ndarray | None) -> None:

@@ -135,10 +135,8 @@ def test_missing_packages_and_calibration_are_said_once_and_the_rest_goes_on(rig
 
 
 def test_a_least_confidence_and_a_region_while_running(rig, toy):
-    camera, rgb = (
-        rig.start(model=toy, image="cam/image_raw").camera(),
-        scene(0, things=[]).frame.rgb,
-    )
+    camera = rig.start(model=toy, image="cam/image_raw").camera()
+    rgb = scene(0, things=[]).frame.rgb
     inboxes, stamps = (rig.listen("semantic"), rig.listen("confidence")), count(1, 10)
 
     def ask():
