@@ -90,7 +90,7 @@ def cells_along(directions: np.ndarray, intrinsics: Intrinsics, size: Size) -> n
 
 @lru_cache(maxsize=8)
 def _lens_table(intrinsics: Intrinsics, size: Size) -> tuple[np.ndarray, float]:
-    """(NODES, NODES, 2) pixels over the stereographic plane, and how far from its middle it goes."""
+    """(NODES, NODES, 2) pixels over the stereographic plane, and half of its side."""
     unit = rays(intrinsics, size)
     extent = 1.05 * float(np.fmax.reduce(abs(_stereographic(unit)).ravel(), initial=1e-3))
     plane = np.dstack(np.meshgrid(*[np.linspace(-extent, extent, NODES)] * 2)).reshape(-1, 2)

@@ -19,6 +19,7 @@ MAX_GAP = 1.0  # seconds between frames, past which the flow is not trusted
 DISSENT = 0.4  # what a frame that disagrees takes off the support, against one that agrees
 SURE = 245  # of 255: a class of this confidence is never held back
 CHANGED = 60  # levels of a colour, by which a place differs from where the flow says it was
+MIN_LIKENESS = 0.75  # of two pictures' details, under which the flow has not linked them
 FLOW_PIXELS, MIN_SIDE = 8000, 32  # of the pictures that the flow is found between
 
 
@@ -84,8 +85,10 @@ class Steadier:
         """The last labels, support and ids, where this frame has them."""
         greys = (cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (picture, last.picture))
         flow, (height, width) = self._flow.calc(*greys, None), last.cells.shape[:2]
-        before = cv2.remap(last.picture, _places(picture.shape[:2]) + flow, None, cv2.INTER_LINEAR)
+        origins, edge = _places(picture.shape[:2]) + flow, cv2.BORDER_REPLICATE
+        before = cv2.remap(last.picture, origins, None, cv2.INTER_LINEAR, borderMode=edge)
         steady = cv2.inRange(cv2.absdiff(picture, before), (0,) * 3, (CHANGED,) * 3)
+        kept *= _likeness(picture, before) >= MIN_LIKENESS
         scale = np.diag([width / picture.shape[1], height / picture.shape[0]])
         places = cv2.resize(cv2.transform(flow, scale), (width, height))
         places += _places((height, width))
@@ -100,6 +103,13 @@ def _small(rgb: np.ndarray) -> np.ndarray:
     scale = math.sqrt(FLOW_PIXELS / (rgb.shape[0] * rgb.shape[1]))
     height, width = (max(MIN_SIDE, round(side * scale)) for side in rgb.shape[:2])
     return cv2.resize(cv2.resize(rgb, (2 * width, 2 * height)), (width, height))
+
+
+def _likeness(*pictures: np.ndarray) -> float:
+    """The correlation of their fine details, since any two streets have the sky at the top."""
+    greys = (cv2.cvtColor(one, cv2.COLOR_RGB2GRAY).astype(np.float32) for one in pictures)
+    a, b = ((grey - cv2.blur(grey, (7, 7))).ravel() for grey in greys)
+    return float(a @ b) / math.sqrt(float(a @ a) * float(b @ b) or 1)
 
 
 @lru_cache(maxsize=16)

@@ -64,9 +64,10 @@ def test_a_lasting_change_comes_through_within_a_second():
         (found(GRASS, confidence=250), {}),
         (found(GRASS), {"period": 2}),
         (found(GRASS), {"period": -0.1}),
-        (found(GRASS), {"last_picture": np.zeros((*SIZE, 3), np.uint8)}),
+        (found(GRASS), {"last_picture": TEXTURE[:, :160] + np.uint8(70)}),
+        (found(GRASS), {"last_picture": TEXTURE[:, 160:]}),
     ],
-    ids=["thing", "obstacle", "void", "blind", "sure", "pause", "jump", "cut"],
+    ids=["thing", "obstacle", "void", "blind", "sure", "pause", "jump", "colour", "cut"],
 )
 def test_what_is_never_held_back(new, options):
     result = played([found(confidence=255)] * 10 + [new], **options)[-1]
