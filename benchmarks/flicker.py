@@ -19,6 +19,7 @@ from spino_ros.data.sources import Source
 
 PERIOD = 0.1  # seconds between still images
 OUTSIDE = 254
+COMPARED = 5  # one frame in this many goes through the finer model
 
 
 def main(source: str, model: str = "street") -> None:
@@ -36,12 +37,14 @@ def main(source: str, model: str = "street") -> None:
         if last:
             places = np.dstack(np.indices(grey.shape, np.float32)[::-1])
             places += optical_flow.calc(grey, last[0], None)
-            reference = finer(frame.rgb).semantic()
             for name, classes in maps.items():
                 moved = cv2.remap(
                     last[1][name], places, None, cv2.INTER_NEAREST, borderValue=OUTSIDE
                 )
                 flickering[name].append((moved != classes)[moved != OUTSIDE].mean())
+        if number % COMPARED == COMPARED - 1:
+            reference = finer(frame.rgb).semantic()
+            for name, classes in maps.items():
                 agreeing[name].append((classes == reference).mean())
         before, after = tracked.instance(), steadied.instance()
         new = {segment.instance for segment in tracked.segments} - seen - {0}

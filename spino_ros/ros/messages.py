@@ -2,13 +2,12 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 from geometry_msgs.msg import Pose, Transform, TransformStamped
-from numpy.typing import DTypeLike
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan, PointCloud2, PointField
 from std_msgs.msg import Header
@@ -38,31 +37,34 @@ def seconds_of(message: Any) -> float:
     return float(stamp.sec + stamp.nanosec / 1e9)
 
 
-def allocate(message: Any, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Gives a message its `data`, and returns an array to write that through.
+def new_buffer(length: int, typecode: str = "B") -> "array[int]":
+    """For a message's `_data`, since assigning to `data` would copy it, or check every byte.
 
-    Assigning to `data` would copy it, or check every byte in Python. Appending to it would take a
-    sixteenth more, which at 4K is past what the heap keeps, and so faults every page anew.
+    Appending would take a sixteenth more, which at 4K is past what the heap keeps.
     """
-    message._data = array(message.data.typecode, [0]) * (
-        math.prod(shape) * np.dtype(dtype).itemsize
-    )
-    return np.frombuffer(message.data, dtype).reshape(shape)
+    return array(typecode, [0]) * length
 
 
 def filled(message: Any, values: np.ndarray) -> Any:
-    allocate(message, (values.nbytes,), np.uint8)[:] = np.ravel(values).view(np.uint8)
+    message._data = new_buffer(values.nbytes, message.data.typecode)
+    np.frombuffer(message.data, np.uint8)[:] = np.ravel(values).view(np.uint8)
     return message
 
 
-def image_message(header: Header, pixels: np.ndarray, size: Size | None = None) -> Image:
+def image_message(
+    header: Header,
+    pixels: np.ndarray,
+    size: Size | None = None,
+    buffer: Callable[[int], "array[int]"] = new_buffer,
+) -> Image:
     """With `size`, a map is stretched to that as `resize_map` would, straight into the message."""
     height, width = size or pixels.shape[:2]
     encoding = "rgb8" if pixels.ndim == 3 else GREY_ENCODINGS[pixels.dtype.name]
     step = width * pixels[0, 0].nbytes
     image = Image(header=header, height=height, width=width, encoding=encoding, step=step)
+    image._data = buffer(height * step)
     rows = resize_map(np.arange(len(pixels), dtype=np.int32)[:, None], (height, 1))[:, 0]
-    target = allocate(image, (height, width, *pixels.shape[2:]), pixels.dtype)
+    target = np.frombuffer(image.data, pixels.dtype).reshape(height, width, *pixels.shape[2:])
     resize_map(pixels, (len(pixels), width)).take(rows, 0, target, "clip")
     return image
 

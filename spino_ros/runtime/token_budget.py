@@ -25,7 +25,7 @@ STEPS = 1 / REACH, 0.35, 0.5, 0.7, 1, 1.5, 2, 3, REACH
 BUSY = 0.8  # of the time: the rest is for decoding and publishing
 ABOUT_RIGHT = 1.0  # of the time, up to which a budget that is compiled already stays
 GROWTH = 1.2  # time grows as tokens to this power at most, and at least in step with them
-ROUNDS = 2  # of measuring
+ROUNDS = 3  # of measuring
 RUNS = 4  # of which the first warms up
 PATCH = 14  # pixels along a token's side in the backbone: a frame has no detail for more tokens
 
@@ -40,12 +40,23 @@ def choose_budget(choices: Sequence[int], first: int, load: Callable[[int], floa
     """`load` measures the share of the time that a budget takes. Each call may cost an engine."""
     loads: dict[int, float] = {}
     tokens = first
-    while len(loads) < ROUNDS and tokens not in loads:
-        loads[tokens] = measured = load(tokens)
-        estimates = {c: measured * max(c / tokens, (c / tokens) ** GROWTH) for c in choices} | loads
-        fitting = (c for c in choices if estimates[c] <= (ABOUT_RIGHT if c in loads else BUSY))
+    while tokens not in loads and len(loads) < ROUNDS:
+        loads[tokens] = load(tokens)
+        untried = [c for c in choices if c not in loads and len(loads) < ROUNDS]
+        fitting = [c for c in loads if loads[c] <= ABOUT_RIGHT]
+        fitting += [c for c in untried if _estimate(loads, c) <= BUSY]
         tokens = max(fitting, default=choices[0])
     return tokens
+
+
+def _estimate(loads: dict[int, float], tokens: int) -> float:
+    """A second measurement shows the time that does not grow, which on a GPU is most of it."""
+    *earlier, (last, measured) = loads.items()
+    if not earlier:
+        return measured * float(max(tokens / last, (tokens / last) ** GROWTH))
+    other, before = earlier[-1]
+    slope = max(0, (measured - before) / (last**GROWTH - other**GROWTH))
+    return measured + float(slope * (tokens**GROWTH - last**GROWTH))
 
 
 def settle_tokens(

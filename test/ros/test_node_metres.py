@@ -196,9 +196,8 @@ def test_objects_stay_put_in_odom_and_tf_finds_the_scan(rig, toy):
         found = sorted(objects.detections, key=lambda d: -d.bbox.center.position.y)
         places = [(d.bbox.center.position.x, d.bbox.center.position.y) for d in found]
         assert np.array(places) == pytest.approx(np.array([[13, 20.4], [13, 19.4]]), abs=0.3)
-        assert (
-            objects.header.frame_id == "odom" and found[0].results[0].hypothesis.class_id == "box"
-        )
+        assert objects.header.frame_id == "odom"
+        assert found[0].results[0].hypothesis.class_id == "box"
         ids.append([d.id for d in found])
     assert ids[:4] == [ids[0]] * 4
 
@@ -212,5 +211,5 @@ def test_objects_stay_put_in_odom_and_tf_finds_the_scan(rig, toy):
     assert rig.set("camera_height", 1.25).successful and rig.set("camera_pitch", 0.05).successful
     rig.until(
         lambda: ground()[2, 3] == pytest.approx(-0.25),
-        meanwhile=lambda: robot.ask(picture()[0], also, (1, 0)),
+        meanwhile=lambda: robot.camera.publish(frame(picture()[0], 1, 0)),
     )

@@ -25,15 +25,16 @@ CARD, HD = Model.open("street").card, (720, 1280)
         (lambda tokens: tokens / 400, 275),
         (lambda tokens: 0.7 + tokens / 600, 138),
         (lambda tokens: tokens / 50, 138),
-        (lambda tokens: 0.3 + tokens / 10000, 1650),
+        (lambda tokens: 0.3 + tokens / 10000, 2200),
+        (lambda tokens: 0.3 if tokens < 1500 else 3, 1100),
         (lambda tokens: 0.01, 2200),
         (lambda tokens: 0.4 if tokens == 550 else 3, 550),
     ],
 )
-def test_the_finest_budget_that_keeps_up_is_found_in_two_measurements(load, wanted):
+def test_the_finest_budget_that_keeps_up_is_found_in_three_measurements(load, wanted):
     asked = []
     chosen = choose_budget(budgets(CARD, [HD]), 550, lambda t: asked.append(t) or load(t))
-    assert chosen == wanted and asked[0] == 550 and len(asked) <= 2
+    assert chosen == wanted and asked[0] == 550 and len(asked) <= 3
 
 
 def test_budgets_stay_in_the_cards_range_and_within_the_frames_detail():

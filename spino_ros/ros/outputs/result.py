@@ -1,6 +1,7 @@
 """A segmented frame, and all that its outputs are made from."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from spino_ros.core.drawing import colorize, overlay
 from spino_ros.core.labels import LabelSpace
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.core.resize import resize_map
+from spino_ros.ros.messages import new_buffer
 from spino_ros.ros.node.settings import Settings
 
 
@@ -26,6 +28,8 @@ class Result:
     settings: Settings
     rectified: bool = False
     drivable: Sequence[str] = ()
+    buffer: Callable[[int], "array[int]"] = new_buffer
+    """Gives an image message its bytes."""
 
     @cached_property
     def cells(self) -> Panoptic:

@@ -1,6 +1,8 @@
 """One camera's output topics. Each is computed only while someone subscribes."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,6 +17,7 @@ from spino_ros.core.labels import LabelSpace
 from spino_ros.ros.messages import (
     image_message,
     jpeg_message,
+    new_buffer,
     scan_message,
     tracks_message,
     xyz_message,
@@ -34,7 +37,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def _image(pixels: Callable[[Result], np.ndarray]) -> tuple[type, Callable[[Result], Any]]:
-    return Image, lambda result: image_message(result.header, pixels(result), result.panoptic.size)
+    return Image, lambda r: image_message(r.header, pixels(r), r.panoptic.size, r.buffer)
 
 
 # In the order of publishing: what a planner waits for comes before what a person looks at.
@@ -95,6 +98,8 @@ if "tf2_ros" not in MISSING:
 class Outputs:
     def __init__(self, node: Node, camera: str, with_points: bool) -> None:
         self._node, prefix = node, f"~/{camera}/" if camera else "~/"
+        # Publishing copies a message, so its bytes can serve again. Pixels have 1 to 4 of them.
+        self._buffer = lru_cache(maxsize=4)(new_buffer)
         self.publishers = {
             name: node.create_publisher(kind, prefix + name, QUEUE)
             for name, (kind, _) in (*TOPICS.items(), *SCENE_TOPICS.items())
@@ -123,6 +128,7 @@ class Outputs:
             yield "`mask` is empty, since the model has no things: name classes in mask_classes."
 
     def publish(self, result: Result) -> None:
+        result = replace(result, buffer=self._buffer)
         for name, (_, make) in TOPICS.items():
             if self.is_wanted(name) and (message := make(result)):
                 self.publishers[name].publish(message)

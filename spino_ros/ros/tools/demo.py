@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 
@@ -32,14 +33,14 @@ FOOTAGE_DRIVABLE = ("sidewalk",)  # its camera stands on one
 
 
 def run_demo(
-    source: Source | None,
-    output: Path | None,
-    model: str,
-    backend: str,
-    mount: Mount | None = None,
+    source: Source | None, output: Path | None, model: str, backend: str, **known: float | None
 ) -> str:
-    """Sends each frame as soon as the last is answered, and returns a line on how it went."""
-    mount = mount or (Mount() if source else FOOTAGE_MOUNT)
+    """Sends each frame as soon as the last is answered, and returns a line on how it went.
+
+    `known` has the fields of the camera's `Mount`, with None for those that are to be guessed.
+    """
+    given = {name: value for name, value in known.items() if value is not None}
+    mount = replace(Mount() if source else FOOTAGE_MOUNT, **given)
     card = Model.open(model).card
     drivable = [*card.drivable, *(n for n in FOOTAGE_DRIVABLE if not source and n in card.classes)]
     parameters = {
