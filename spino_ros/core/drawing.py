@@ -82,24 +82,24 @@ def view_from_above(
     scale, camera = side / reach, (side // 2, side - 1)  # pixels a metre, and the camera's pixel
     colors = GRID_COLORS[np.sign(grid) + 1]
     step = resolution * scale
-    corner = np.subtract(camera, scale * (np.array(origin[::-1]) + resolution / 2))
-    placing = np.array([[0, -step, corner[0]], [-step, 0, corner[1]]])
+    column, row = np.subtract(camera, scale * (np.array(origin[::-1]) + resolution / 2))
+    placing = np.array([[0, -step, column], [-step, 0, row]])
     picture = cv2.warpAffine(colors, placing, (side, side), borderValue=GRID_COLORS[0].tolist())
 
-    def write(text: str, x: float, y: float, grey: int) -> None:
-        cv2.putText(picture, text, (round(x), round(y)), FONT, 0.35, (grey,) * 3, 1, cv2.LINE_AA)
-
     for metres in range(2, math.ceil(reach), 2):
-        cv2.circle(picture, camera, round(metres * scale), (110, 110, 110), 1, cv2.LINE_AA)
-        write(
-            f"{metres} m", 0.5 * side + 0.7 * metres * scale + 4, side - 0.7 * metres * scale, 150
-        )
-    for x, y, width, category in things:
-        centre = round(camera[0] - y * scale), round(camera[1] - x * scale)
-        radius = max(4, round(width * scale / 2))
-        cv2.circle(picture, centre, radius, category.color, cv2.FILLED, cv2.LINE_AA)
-        cv2.circle(picture, centre, radius, (255, 255, 255), 1, cv2.LINE_AA)
-        write(category.name, centre[0] - 3 * len(category.name), centre[1] - radius - 4, 255)
+        cv2.circle(picture, camera, round(radius := metres * scale), (110,) * 3, 1, cv2.LINE_AA)
+        corner = round(camera[0] + 0.6 * radius + 4), round(side - 0.8 * radius)
+        cv2.putText(picture, f"{metres} m", corner, FONT, 0.35, (150,) * 3, 1, cv2.LINE_AA)
+    for x, y, width, category in sorted(things, key=lambda thing: -thing[0]):
+        column, row = round(camera[0] - y * scale), round(camera[1] - x * scale)
+        half = max(2, round(width * scale / 2))
+        for color, thickness in (((255,) * 3, 6), (category.color, 4)):
+            ends = (column - half, row), (column + half, row)
+            cv2.line(picture, *ends, color, thickness, cv2.LINE_AA)
+        (length, height), _ = cv2.getTextSize(category.name, FONT, 0.35, 1)
+        left = column + half + 6 if y < 0 else column - half - 6 - length
+        cv2.rectangle(picture, (left - 1, row - height), (left + length, row + 6), (0,) * 3, -1)
+        cv2.putText(picture, category.name, (left, row + 3), FONT, 0.35, (255,) * 3, 1, cv2.LINE_AA)
     return picture
 
 

@@ -23,7 +23,8 @@ from spino_ros.ros.outputs.topics import LATCHED, SCENE_TOPICS, TOPICS
 from spino_ros.scene.ground import MAX_RANGE, CameraPose
 
 PERIOD = Duration(seconds=0.1)  # between stamps: uneven ones would look like lost frames
-RESEND, GIVE_UP = 2.0, 1800.0  # seconds; the first frame may wait for an engine to be built
+GIVE_UP = 1800.0  # seconds, since the first frame may wait for an engine to be built
+FIRST_RESEND, RESEND = 2.0, 20.0  # seconds; once the node listens, a copy only doubles its work
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class DemoCamera:
         with_grid: bool,
     ) -> None:
         self._stamp, self._process = node.get_clock().now(), process
-        self._mount, self._labels = mount, labels
+        self._mount, self._labels, self._resend = mount, labels, FIRST_RESEND
         self._images = node.create_publisher(Image, "spino/camera/demo", 1)
         self._infos = node.create_publisher(CameraInfo, "spino/camera/camera_info", LATCHED)
         kinds = {name: kind for name, (kind, _) in (*TOPICS.items(), *SCENE_TOPICS.items())}
@@ -77,17 +78,18 @@ class DemoCamera:
         """Publishes a frame, and returns the node's overlay beside the view from above."""
         self._stamp += PERIOD
         header = Header(stamp=self._stamp.to_msg(), frame_id="camera")
-        message, start, sent = image_message(header, rgb), time.monotonic(), -RESEND
+        message, start, sent = image_message(header, rgb), time.monotonic(), -math.inf
         while any(answer.header.stamp != header.stamp for answer in self._answers.values()):
             if self._process.poll() is not None:
                 raise SpinoError("The node has ended: its last line above gives the cause.")
             if time.monotonic() - start > GIVE_UP:
                 raise SpinoError("The node does not answer: its log above gives the cause.")
-            if time.monotonic() - sent > RESEND:
+            if time.monotonic() - sent > self._resend:
                 self._infos.publish(self._mount.calibration(*rgb.shape[:2]))
                 self._images.publish(message)
                 sent = time.monotonic()
             self._executor.spin_once(timeout_sec=0.1)
+        self._resend = RESEND
         return np.hstack([decode_image(self._answers["overlay"]), self._from_above(len(rgb))])
 
     def _from_above(self, side: int) -> np.ndarray:
