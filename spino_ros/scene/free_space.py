@@ -69,7 +69,8 @@ class FreeSpace:
         grid, corner = self.grid(resolution)
         centre = (np.subtract(self.lookout, corner) / resolution - 0.5).tolist()
         steps, flags = math.ceil(math.hypot(*grid.shape)), cv2.WARP_FILL_OUTLIERS
-        free = cv2.warpPolar(np.uint8(grid == GRID_FREE), (steps, BEAMS), centre, steps, flags)
+        mask = (grid == GRID_FREE).view(np.uint8)
+        free = cv2.warpPolar(mask, (steps, BEAMS), centre, steps, flags)
         ranges = np.where(free[:, 0], free.argmin(1) * resolution, np.nan)
         return _on_ground(np.arange(BEAMS) * BEAM_ANGLE, ranges)
 

@@ -15,6 +15,7 @@ from spino_ros.data.topics import camera_names, find_cameras
 from spino_ros.ros.messages import image_message
 from spino_ros.ros.node.frame_statistics import FrameStatistics
 from spino_ros.ros.node.settings import Settings
+from spino_ros.ros.outputs.topics import SCENE_TOPICS
 from spino_ros.ros.tools import launching
 from spino_ros.ros.transport import PROFILE_VARIABLES, dds_environment
 
@@ -136,6 +137,17 @@ def test_rviz_shows_only_rgb8_images_and_the_outputs_in_metres():
         "/spino/grid": "Map",
     }
     assert list(shown) == [source for source, _ in launching.rviz_remappings(DEFAULTS)]
+
+
+def test_nav2_reads_our_topics_by_their_types_and_only_clearing_frees_cells():
+    config = yaml.safe_load((ROOT / "config" / "nav2.yaml").read_text())
+    costmap = config["local_costmap"]["local_costmap"]["ros__parameters"]
+    layer = costmap[costmap["plugins"][0]]
+    sources = {layer[name]["topic"]: layer[name] for name in layer["observation_sources"].split()}
+    for topic, source in sources.items():
+        assert SCENE_TOPICS[topic.removeprefix("/spino/")][0].__name__ == source["data_type"]
+    assert [topic for topic, source in sources.items() if source["clearing"]] == ["/spino/clearing"]
+    assert costmap["track_unknown_space"]
 
 
 def test_the_node_needs_no_cv_bridge_which_fails_beside_numpy_2():

@@ -8,6 +8,7 @@ import pytest
 from render_kit import LENSES, Solid, edge_errors, random_view, render, true_scan
 
 from spino_ros import CameraPose, SpinoError, find_free_space
+from spino_ros.core.drawing import GRID_COLORS, view_from_above
 from spino_ros.core.static_mask import apply_static_mask
 
 from kit import BOX, GRASS, LABELS, SKY
@@ -134,6 +135,13 @@ def test_a_camera_that_looks_down_sees_all_around_and_no_further_than_its_pictur
     places = (0.5, 0), (0, 1.2), (-0.2, 0), (-0.7, 0), (1, 0)
     assert [cell_at(space, *place) for place in places] == [0, 0, 0, -1, -1]
     assert space.scan[0] == pytest.approx(0.4, abs=0.02) and np.isnan(ahead(space))
+
+
+def test_the_view_from_above_has_ahead_up_and_left_to_the_left():
+    space = space_of(render(LENS, POSE, [Solid(5, 1.5, (0.02, 1, 1))], COARSE)[0])
+    picture = view_from_above(*space.grid(), 0.05, [(5, 1.5, 1, LABELS[BOX])], 10, 400)
+    assert picture[199, 140].tolist() == list(LABELS[BOX].color)  # 40 pixels a metre
+    assert (picture[130, [120, 280]] == GRID_COLORS[:2]).all()
 
 
 def test_a_camera_that_sees_no_ground_and_a_grid_that_is_too_large():
