@@ -73,7 +73,7 @@ class Camera:
         self.mask, self._depth_topic = setup.mask, setup.depth_topic
         self.statistics = FrameStatistics()
         self.size: Size | None = None
-        """Of the part of the last frame that the network is to see."""
+        """Of the part of the last frame that the network sees. A new model is compiled for it."""
         self.roi: Roi = WHOLE
         """The one that the last frame was segmented with."""
         self.waiting: ReceivedFrame | None = None

@@ -65,6 +65,8 @@ class Worker(Thread):
         period = 1 / settings.max_rate if settings.max_rate else 0
         if (early := self._served.get(camera, -period) + period - now) > 0:
             return early
+        if not loaded:
+            camera.size = None  # or a shape that made the model fail would fail each reload
         if not loaded or (camera.size and not loaded.settled):
             return IDLE
         if not (received := camera.take(retry=loaded.settled and not self._compiler.since)):
@@ -124,6 +126,7 @@ class Worker(Thread):
             self._loader.report(segmenter, None)
             return found
         except ShapeError as error:
+            camera.size = None
             camera.warn(str(error))
         except Exception as error:  # each runtime raises types of its own
             self._loader.report(segmenter, error)
