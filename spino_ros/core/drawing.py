@@ -10,12 +10,14 @@ import numpy as np
 from scipy import ndimage
 
 from spino_ros.core.frame import Frame, Sample
-from spino_ros.core.labels import LabelSpace
+from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.core.resize import resize_image, resize_map
 
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 ERROR_COLORS = np.array([(0, 0, 0), (255, 0, 0), (255, 255, 0)], np.uint8)
+GRID_COLORS = np.array([(40, 40, 46), (205, 215, 205), (255, 170, 0)], np.uint8)
+"""Unknown, free and occupied."""
 GOLDEN_RATIO = 0.618034  # steps of this size around a circle stay as far apart as steps can
 
 
@@ -62,6 +64,42 @@ def preview(
             for color, shift in ((0, 1), (255, 0)):
                 place = corner[0] + shift, corner[1] + shift
                 cv2.putText(picture, name, place, FONT, 0.45, (color,) * 3, 1, cv2.LINE_AA)
+    return picture
+
+
+def view_from_above(
+    grid: np.ndarray,
+    origin: tuple[float, float],
+    resolution: float,
+    things: Sequence[tuple[float, float, float, Category]],
+    reach: float,
+    side: int,
+) -> np.ndarray:
+    """A square of an occupancy grid, `reach` metres ahead, with a ring every two metres.
+
+    Each thing is its x, y, width and class. The camera is at the bottom, and looks up the picture.
+    """
+    scale, camera = side / reach, (side // 2, side - 1)  # pixels a metre, and the camera's pixel
+    colors = GRID_COLORS[np.sign(grid) + 1]
+    step = resolution * scale
+    column, row = np.subtract(camera, scale * (np.array(origin[::-1]) + resolution / 2))
+    placing = np.array([[0, -step, column], [-step, 0, row]])
+    picture = cv2.warpAffine(colors, placing, (side, side), borderValue=GRID_COLORS[0].tolist())
+
+    for metres in range(2, math.ceil(reach), 2):
+        cv2.circle(picture, camera, round(radius := metres * scale), (110,) * 3, 1, cv2.LINE_AA)
+        corner = round(camera[0] + 0.6 * radius + 4), round(side - 0.8 * radius)
+        cv2.putText(picture, f"{metres} m", corner, FONT, 0.35, (150,) * 3, 1, cv2.LINE_AA)
+    for x, y, width, category in sorted(things, key=lambda thing: -thing[0]):
+        column, row = round(camera[0] - y * scale), round(camera[1] - x * scale)
+        half = max(2, round(width * scale / 2))
+        for color, thickness in (((255,) * 3, 6), (category.color, 4)):
+            ends = (column - half, row), (column + half, row)
+            cv2.line(picture, *ends, color, thickness, cv2.LINE_AA)
+        (length, height), _ = cv2.getTextSize(category.name, FONT, 0.35, 1)
+        left = column + half + 6 if y < 0 else column - half - 6 - length
+        cv2.rectangle(picture, (left - 1, row - height), (left + length, row + 6), (0,) * 3, -1)
+        cv2.putText(picture, category.name, (left, row + 3), FONT, 0.35, (255,) * 3, 1, cv2.LINE_AA)
     return picture
 
 

@@ -26,14 +26,16 @@ def model_status(
     loader: Loader, busy: tuple[str, float] | None, step: tuple[str, float], refusal: str
 ) -> DiagnosticStatus:
     """`step` is the runtime's last word on what it does, and when it said so."""
-    segmenter, now = loader.segmenter, time.monotonic()
+    loaded, now = loader.loaded, time.monotonic()
+    segmenter = loaded and loaded.segmenter
     activity, seconds = (busy[0], now - busy[1]) if busy else ("", 0)
     values = {
         "model": loader.running.model if loader.running else "",
         "failures": str(loader.failures),
     }
-    if segmenter:
+    if loaded:
         values |= {key: getattr(segmenter, key) for key in ("backend", "device", "precision")}
+        values["tokens"] = str(loaded.segmenter.tokens) if loaded.settled else "auto"
     if loader.failure:
         level, message = ERROR, f"The backend failed, and is being loaded again: {loader.failure}"
     elif activity == "segmenting" and seconds > HUNG:
@@ -59,6 +61,10 @@ def camera_status(camera: Camera, timeout: float, visible: dict[str, str]) -> Di
         level, message = _flow(camera)
     elif not topic:
         message = f"There is not exactly one camera: {remedy}"
+    elif not camera.images.topic and camera.images.lacking:
+        message = (
+            f"{topic} is video in a type that is unknown here: install {camera.images.lacking}."
+        )
     elif not camera.images.topic:
         message = f"Nothing publishes {topic}: start the camera, or {remedy}"
     else:
