@@ -55,7 +55,7 @@ test-kilted:
 	$(PYTHON) -m venv .venv-kilted
 	.venv-kilted/bin/pip install --quiet 'torch$(TORCH)' -e '.[cpu,train,demo,test]' \
 	    'numpy<2' 'ros-rclpy[fastrtps]==9.1.2' ros-sensor-msgs==5.5.1 ros-diagnostic-msgs==5.5.1 \
-	    ros-std-srvs==5.5.1
+	    ros-std-srvs==5.5.1 ros-nav-msgs==5.5.1 ros-visualization-msgs==5.5.1
 	.venv-kilted/bin/pytest $(WORKERS)
 
 benchmark: .venv/.demo

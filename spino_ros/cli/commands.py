@@ -45,11 +45,16 @@ def demo(
     model: Annotated[str, Option(help=MODEL_HELP)] = "street",
     backend: Backend = "auto",
     topic: Topic = None,
+    camera_height: Annotated[float | None, Option(help="Metres above the ground.")] = None,
+    camera_pitch: Annotated[float | None, Option(help="Radians. Down is positive.")] = None,
+    field_of_view: Annotated[float | None, Option(help="Degrees, from left to right.")] = None,
 ) -> None:
-    """Run the real node on SOURCE over ROS 2 topics, and save an overlay video."""
+    """Run the real node on SOURCE over ROS 2 topics. Save the overlay and the view from above."""
     from spino_ros.ros.tools.demo import run_demo
 
-    print(run_demo(source_of([source], topic) if source else None, output, model, backend))
+    frames = source_of([source], topic) if source else None
+    mount = {"height": camera_height, "pitch": camera_pitch, "field_of_view": field_of_view}
+    print(run_demo(frames, output, model, backend, **mount))
 
 
 @app.command()

@@ -52,13 +52,6 @@ class RawImage(Protocol):
     data: Any
 
 
-def decode_message(message: Any, intensity: IntensityRange) -> np.ndarray:
-    """RGB from an Image or a CompressedImage. `intensity` belongs to its stream."""
-    if hasattr(message, "encoding"):
-        return decode_image(message, intensity)
-    return decode_compressed(message.data, message.format, intensity)
-
-
 def decode_image(image: RawImage, intensity: IntensityRange | None = None) -> np.ndarray:
     """(height, width, 3) uint8 RGB, which may share the message's memory."""
     encoding = image.encoding.lower()

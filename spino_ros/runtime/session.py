@@ -16,7 +16,6 @@ from spino_ros.system.process import release_memory
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-ON_REQUEST = "int8"  # never automatic, since it moves over 1% of the pixels
 RETRY_SECONDS = 60  # until a shape that did not compile is tried again
 
 
@@ -132,12 +131,17 @@ class Session:
         if hasattr(backend, "stored") and backend.stored(size) == ["fp32"]:
             self._warn("Passing over fp16, since `spino export` found only fp32 sound on this GPU.")
             return ["fp32"]
-        return [precision for precision in backend.precisions if precision != ON_REQUEST]
+        return [*backend.precisions]
 
     def _open(self, name: str) -> Backend:
         """Checks the precision too, and the files that the backend will read."""
         backend = open_backend(name, self._model)
         if self._wanted not in ("auto", *backend.precisions):
+            if (self.backend, self._wanted) == ("openvino", "int8"):
+                raise SpinoError(
+                    f"{self._model.folder} has no INT8 graph: leave the precision at auto, or run "
+                    f"`spino export {self._model.folder} --calibrate FRAMES`."
+                )
             raise SpinoError(
                 f"{self.backend} has no precision {self._wanted!r} here: "
                 f"use one of auto, {', '.join(backend.precisions)}."

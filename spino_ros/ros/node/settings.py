@@ -40,7 +40,7 @@ class Settings(BaseModel):
     model: str = Field("street", description="A model folder, or a bundled model's name.")
     backend: str = Field("auto", description="auto, tensorrt, onnxruntime, openvino or torch.")
     precision: Literal["auto", "fp16", "bf16", "fp32", "int8"] = Field(
-        "auto", description="auto, fp16, bf16, fp32 or int8, which is faster on a CPU without bf16."
+        "auto", description="auto is the fastest that answers rightly. Or int8, fp16, bf16 or fp32."
     )
     tokens: Annotated[int, Field(ge=0, le=65536)] | Literal["auto"] = Field(
         "auto",
