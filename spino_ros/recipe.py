@@ -95,8 +95,6 @@ class Recipe:
     """The share of the learning rate at which such a student learns. More forgets more."""
     extra_labels: str | None = None
     """A labelled set from elsewhere, whose classes are matched by name."""
-    distillation: Annotated[float, Field(ge=0)] = 0
-    """The weight of predicting the backbone's features at four times the tokens."""
     mixed_batches: bool = True
     """Whether each of the student's batches has a frame with true labels."""
     window: Annotated[float, Field(gt=0, le=1)] = 1

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from functools import cache
 from statistics import mode
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.random import Generator as Rng
-from torch import Tensor
 
 from spino_ros.core.frame import Sample
 from spino_ros.core.resize import Size
@@ -17,7 +15,6 @@ from spino_ros.data.sampling import even_indices
 from spino_ros.nets.student import Student
 from spino_ros.system.distributed import RANK
 from spino_ros.training.methods import method_of
-from spino_ros.training.methods.distillation import distillation_loss
 from spino_ros.training.methods.masks import with_seeds
 from spino_ros.training.optimization.batches import TrainingTask, batch_slots
 from spino_ros.training.optimization.views import View, ViewStream, window_of
@@ -62,11 +59,4 @@ def student_task(student: Student, plan: Plan, pseudo: Dataset, camera: Size) ->
             view = view | {"merged": torch.tensor(plan.extra.merged) & (source_of(slot) == EXTRA)}
         return with_seeds(view, rng) if stage.architecture.has_mask_head else view
 
-    def loss(found: Any, batch: View) -> Tensor:
-        total = method.student_loss(found, batch)
-        if recipe.distillation and stage.architecture.has_mask_head:
-            missed = distillation_loss(found.level, student.backbone, batch["pixels"])
-            total += recipe.distillation * missed
-        return total
-
-    return TrainingTask("student", student.adapter, stage, draw, loss)
+    return TrainingTask("student", student.adapter, stage, draw, method.student_loss)

@@ -7,14 +7,12 @@ import torch
 
 from spino_ros import Segmenter, SpinoError
 from spino_ros.core.labels import VOID, LabelSpace
-from spino_ros.core.resize import resize_image
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.evaluation.evaluate import evaluate
 from spino_ros.nets.weights import load_network, new_network
 from spino_ros.recipe import Recipe
 from spino_ros.training import train as training
 from spino_ros.training.extra_labels import ExtraLabels
-from spino_ros.training.methods.distillation import distillation_loss, unexplained
 from spino_ros.training.methods.losses import class_loss
 from spino_ros.training.plan import Plan
 from spino_ros.training.pretrained import pretrained_model, start_from
@@ -110,28 +108,6 @@ def test_a_restricted_licence_carries_over_and_apache_does_not(brief, world):
 
     assert "not for commercial use" in card("street").licence
     assert card("everyday").licence == card(None).licence
-
-
-def test_distillation_measures_what_no_linear_map_gives():
-    torch.manual_seed(0)
-    given = torch.randn(2, 6, 40, 40)
-    mixed = torch.nn.functional.conv2d(given, torch.randn(9, 6, 1, 1), torch.randn(9))
-    assert unexplained(given, mixed) < 1e-3
-    half = torch.cat([given, torch.randn_like(given)], 1)
-    assert unexplained(given, half) == pytest.approx(0.5, abs=0.02)
-
-
-def test_distillation_brings_the_adapter_nearer_to_the_finer_features(brief, world, tmp_path):
-    def missed(weight):
-        recipe = replace(brief, distillation=weight, student=brief.student.shortened(0.3))
-        model = training.train(Plan(world / "labels", recipe), None, tmp_path / str(weight))
-        student = load_network(model.card, model.weights).eval()
-        pixels = torch.tensor(resize_image(scene(50).frame.rgb, (160, 224)))[None]
-        image = student.backbone.normalize(pixels)
-        level = student.adapter.pyramid(image, student.backbone(image))[-2]
-        return distillation_loss(level, student.backbone, pixels)
-
-    assert missed(30) < 0.9 * missed(0)
 
 
 def test_a_short_recording_takes_fewer_steps_unless_they_are_set(world):

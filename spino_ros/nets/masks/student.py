@@ -21,8 +21,6 @@ class Predictions(NamedTuple):
 
     logits: Tensor
     centreness: Tensor
-    level: Tensor
-    """The pyramid's map with two cells for a token's side."""
     drafts: Proposals
     draft_masks: Tensor
     proposals: Proposals
@@ -50,8 +48,7 @@ class MaskAdapter(Adapter):
         logits, maps = self.look(image, features)
         drafts, draft_masks, proposals = self.mask_head(maps, seeds)
         masks = proposals.at(cells, maps.embedding_at(cells))
-        shared = logits, maps.centreness, maps.pyramid[-2]
-        return Predictions(*shared, drafts, draft_masks, proposals, masks)
+        return Predictions(logits, maps.centreness, drafts, draft_masks, proposals, masks)
 
     def look(self, image: Tensor, features: Tensor) -> tuple[Tensor, Maps]:
         pyramid = self.pyramid(image, features)
