@@ -50,12 +50,14 @@ def pack(kit: Path, python: str = "3.12", machine: str = "x86_64") -> None:
 
 
 def inflate(wheel: Path) -> None:
-    """Stores its files uncompressed, since xz then packs them tighter than zip did."""
-    with ZipFile(wheel) as packed:
-        files = [(entry, packed.read(entry)) for entry in packed.infolist()]
-    with ZipFile(wheel, "w") as plain:
-        for entry, content in files:
-            plain.writestr(entry, content, ZIP_STORED)
+    """Stores its files uncompressed, which xz then packs tighter, and without debug symbols."""
+    with TemporaryDirectory() as folder:
+        shutil.unpack_archive(wheel, folder, "zip")
+        for library in Path(folder).rglob("*.so"):
+            subprocess.run(["strip", "--strip-debug", library], check=False)  # or it stays whole
+        with ZipFile(wheel, "w", ZIP_STORED) as plain:
+            for file in sorted(path for path in Path(folder).rglob("*") if path.is_file()):
+                plain.write(file, file.relative_to(folder))
 
 
 if __name__ == "__main__":
