@@ -1,10 +1,11 @@
-"""The frozen backbone on OpenVINO, which runs it on a CPU in under half of torch's time."""
+"""Frozen networks on OpenVINO, which runs them on a CPU in under half of torch's time."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import lru_cache
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,21 +24,47 @@ def should_compile(network: nn.Module) -> bool:
 
 def compiled(network: nn.Module, example: Tensor) -> Callable[[Tensor], Tensor]:
     """`network` for inputs of any size, in the precision of `example`."""
-    ov, dtype = import_openvino(), example.dtype
-    # The trace is float32, whatever the caller's autocast: OpenVINO lowers the precision itself.
-    plain = torch.autocast("cpu", enabled=False)
-    with warnings.catch_warnings(), torch.inference_mode(False), torch.no_grad(), plain:
-        warnings.simplefilter("ignore")  # the tracer's, about checks of shapes
-        graph = ov.convert_model(deepcopy(network).float(), example_input=example.float().clone())
-    settings = {"INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32"}
+    graph, dtype = _converted(deepcopy(network).float(), [example]), example.dtype
 
     @lru_cache(KEPT_SHAPES)
     def request(shape: torch.Size) -> Callable[..., dict[int, object]]:
-        (fixed := graph.clone()).reshape([*shape])
-        return ov.Core().compile_model(fixed, "CPU", settings).create_infer_request().infer
+        return _request(graph, [shape], dtype)
 
     def run(image: Tensor) -> Tensor:
         found = request(image.shape)(image.float().numpy(), share_outputs=True)[0]
         return torch.from_numpy(found).to(dtype, copy=True)
 
     return run
+
+
+def compiled_for(
+    network: nn.Module, examples: Sequence[Tensor], free: Sequence[bool], dtype: torch.dtype
+) -> Callable[..., list[Tensor]]:
+    """A float32 `network` for inputs like `examples`. Those that are `free` have any length."""
+    shapes = [
+        [-1 if any_length else len(example), *example.shape[1:]]
+        for example, any_length in zip(examples, free, strict=True)
+    ]
+    infer = _request(_converted(network, examples), shapes, dtype)
+
+    def run(*inputs: Tensor) -> list[Tensor]:
+        found = infer([tensor.numpy() for tensor in inputs], share_inputs=True)
+        return [torch.from_numpy(output) for output in found.values()]
+
+    return run
+
+
+def _converted(network: nn.Module, examples: Sequence[Tensor]) -> Any:
+    # The trace is float32, whatever the caller's autocast: OpenVINO lowers the precision itself.
+    plain = torch.autocast("cpu", enabled=False)
+    with warnings.catch_warnings(), torch.inference_mode(False), torch.no_grad(), plain:
+        warnings.simplefilter("ignore")  # the tracer's, about checks of shapes
+        inputs = tuple(example.float().clone() for example in examples)
+        return import_openvino().convert_model(network, example_input=inputs)
+
+
+def _request(graph: Any, shapes: Sequence[Sequence[int]], dtype: torch.dtype) -> Any:
+    settings = {"INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32"}
+    (fixed := graph.clone()).reshape({place: [*shape] for place, shape in enumerate(shapes)})
+    model = import_openvino().Core().compile_model(fixed, "CPU", settings)
+    return model.create_infer_request().infer

@@ -1,4 +1,4 @@
-"""SAM 2, which gives the masks of whatever lies under a point. It stays in float32."""
+"""SAM 2, which gives the masks of whatever lies under a point. Its weights are float32."""
 
 from functools import cache
 
@@ -26,6 +26,24 @@ class Sam(nn.Module):
         """From x and y, as shares of the frame, to three masks' logits and their expected IoU."""
         prompt = point[None, None, None] * self.side - 0.5
         found = self.sam(image_embeddings=encoded, input_points=prompt)
+        return found.pred_masks[0, 0], found.iou_scores[0, 0]
+
+
+class SamDecoder(nn.Module):
+    """SAM after its encoder, for several points on and off one object."""
+
+    def __init__(self, sam: Sam) -> None:
+        super().__init__()
+        self.sam, self.side = sam.sam, sam.side
+
+    def forward(self, points: Tensor, *encoded: Tensor) -> tuple[Tensor, Tensor]:
+        """As `Sam`, from (n, 3) points: x, y, and 1 on the object or 0 off it."""
+        places, labels = points[None, None, :, :2], points[None, None, :, 2].int()
+        found = self.sam(
+            image_embeddings=list(encoded),
+            input_points=places * self.side - 0.5,
+            input_labels=labels,
+        )
         return found.pred_masks[0, 0], found.iou_scores[0, 0]
 
 

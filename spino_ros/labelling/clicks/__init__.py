@@ -1,0 +1,1 @@
+"""`spino label`: labelling by clicks, in a browser."""
