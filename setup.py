@@ -17,7 +17,7 @@ EXPORT = [
     "onnx-ir",
     "onnxscript",
 ]
-TRAIN = [*EXPORT, "jinja2", "lightning-fabric>=2.6", "scikit-learn>=1.1"]
+TRAIN = [*EXPORT, "aiohttp>=3.9", "jinja2", "lightning-fabric>=2.6", "scikit-learn>=1.1"]
 CPU = ["openvino>=2025.1" + ON_PC, "onnxruntime>=1.20"]
 ROS = [
     "ros-rclpy[fastrtps]==7.1.6",
@@ -25,7 +25,7 @@ ROS = [
     "ros-diagnostic-msgs==5.3.6",
     "ros-std-srvs==5.3.6",
 ]
-CHECKS = ["pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML"]
+CHECKS = ["pytest-xdist", "hypothesis", "playwright", "ruff", "mypy", "types-PyYAML"]
 CHECKS += ["import-linter>=2.18; python_version >= '3.11'"]
 ORACLES = [
     "cityscapesscripts",
@@ -45,7 +45,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "labelling/*/*.csv", "evaluation/*.html"]},
+    package_data={NAME: ["py.typed", "labelling/*/*.csv", "labelling/clicks/web/page/*", "evaluation/*.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"lib/{NAME}", ["scripts/perception_node", "scripts/source_player"]),

@@ -65,7 +65,7 @@ class SimulatedUser:
         claims = shared * right
         at_dots = replace(truth, size=self._size(name)).id_map()
         for dot in view.dots:
-            claims[at_dots[dot[:2]], view.panoptic.ids[dot[:2]]] *= 1e3 if dot.thing else 1
+            claims[at_dots[dot.place], view.panoptic.ids[dot.place]] *= 1e3 if dot.thing else 1
         for number, segment in enumerate(truth.segments, 1):
             if segment.instance and not segment.crowd:
                 own = claims[number] * (claims.argmax(0) == number)
@@ -79,13 +79,13 @@ class SimulatedUser:
         kin = {number for number, label in layers.labels.items() if label == click.label}
         place = tuple((np.array(click.points[0][::-1]) * thing.shape).astype(int))
         under = int(layers.things[place])
-        earlier = [dot for dot in layers.dots if dot.thing in kin and thing[dot[:2]]]
+        earlier = [dot for dot in layers.dots if dot.thing in kin and thing[dot.place]]
         own = {dot.thing for dot in earlier}
         if not own - {under} or under in kin - own:  # a part of another thing is split off first
             return click
-        if nearest(layers.things, kin - {under}, place) <= own:
+        if nearest(layers, kin - {under}, place) <= own:
             return click.model_copy(update={"extend": True})
-        start = next(_point(*dot[:2], thing.shape) for dot in earlier if dot.thing != under)
+        start = next(_point(*dot.place, thing.shape) for dot in earlier if dot.thing != under)
         return click.model_copy(update={"points": (*click.points, start)})
 
     def _size(self, name: str) -> tuple[int, int]:

@@ -4,6 +4,7 @@ import logging
 import sys
 
 from spino_ros.cli.commands import app
+from spino_ros.cli.label import label
 from spino_ros.core.errors import SpinoError
 from spino_ros.system.process import reuse_memory
 
@@ -12,10 +13,13 @@ REMEDIES = {
     "torch transformers safetensors onnx onnx_ir onnxscript lightning_fabric jinja2 sklearn": (
         "install spino_ros's `train` extra, or its `export` extra to export or teach"
     ),
+    "aiohttp": "install spino_ros's `train` extra",
     "rclpy sensor_msgs diagnostic_msgs std_srvs": (
         "source your ROS 2 installation or, without one, install spino_ros's `ros` extra"
     ),
 }
+
+app.command()(label)
 
 
 def main() -> None:

@@ -12,7 +12,8 @@ from torch.nn import functional as F
 from spino_ros.labelling.clicks.features import Features, weighted_mean
 
 SHARPNESS, RIDGE = 1.5, 0.05
-LOCAL, LOCAL_REACH, LOCAL_CONTRAST = 0.3, 18.0, 20.0  # a weight, cells, and a distance in Lab
+COLOR, CONTRAST = 0.1, 20.0  # the weight of a like colour; and a distance in Lab
+LOCAL, LOCAL_REACH = 0.3, 18.0  # the further weight of a like colour nearby; and cells
 GAIN, ROUNDS = 5.0, 3  # of the mean field
 MAX_EXAMPLES = 1000  # from other frames, so that a click takes no longer in a large folder
 KEPT_FRAMES = 12
@@ -92,12 +93,10 @@ class _Described(NamedTuple):
 
 def _kernel(one: _Described, other: _Described) -> Tensor:
     alike = (one.directions @ other.directions.T).sub_(1).mul_(SHARPNESS).exp_()
-    for frame in other.frames.unique():
-        rows, columns = ((side.frames == frame).nonzero()[:, 0] for side in (one, other))
-        apart = torch.cdist(one.centres[rows], other.centres[columns]) / LOCAL_REACH
-        unlike = torch.cdist(one.colors[rows], other.colors[columns]) / LOCAL_CONTRAST
-        alike[rows[:, None], columns] *= 1 + LOCAL * (-apart - unlike).exp()
-    return alike
+    same_color = torch.cdist(one.colors, other.colors).div_(-CONTRAST).exp_()
+    near = torch.cdist(one.centres, other.centres).div_(-LOCAL_REACH).exp_()
+    near *= one.frames[:, None] == other.frames
+    return alike.mul_(near.mul_(LOCAL).add_(COLOR).mul_(same_color).add_(1 - COLOR))
 
 
 def _bounded(examples: Sequence[Example], frame: str) -> list[Example]:

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from spino_ros.core.frame import Frame
+from spino_ros.core.resize import resize_image, token_grid
 from spino_ros.labelling.clicks.superpixels import Superpixels
-from spino_ros.labelling.selection.patch_encoder import PatchEncoder
+from spino_ros.nets.backbone import Backbone
 
-TOKENS = 1900  # twice as many take three times as long, and get 0.3% more of the pixels right
+TOKENS = 1900  # twice as many take four times as long, and get 0.3% more of the pixels right
 FEATURE_REACH, FEATURE_CONTRAST = 2, 6.0
 LABEL_REACH, LABEL_CONTRAST = 3, 4.0
 
@@ -25,9 +26,14 @@ class Features:
     """(n, k) each: the superpixels that one should agree with, and how much."""
 
     @staticmethod
-    def of(frame: Frame, encode: PatchEncoder) -> "Features":
-        superpixels = Superpixels.of(frame.rgb)
-        tokens = encode(frame).float().cpu().T.reshape(1, -1, *encode.grid(frame))
+    @torch.no_grad()
+    def of(rgb: np.ndarray, backbone: Backbone) -> "Features":
+        """The backbone is not compiled, which would take as long as ten frames do."""
+        superpixels = Superpixels.of(rgb)
+        rows, columns = token_grid((rgb.shape[0], rgb.shape[1]), TOKENS)
+        pixels = resize_image(rgb, (rows * backbone.cell, columns * backbone.cell))
+        image = backbone.normalize(torch.tensor(pixels, device=backbone.dino.device)[None])
+        tokens = F.normalize(backbone(image).float().cpu())
         places = (2 * superpixels.centres / torch.tensor(superpixels.grid) - 1).flip(1)
         under = F.grid_sample(tokens, places[None, None], "bilinear", "border", False)
         # A token on a border mixes both sides. Its neighbours of the same colour do not.

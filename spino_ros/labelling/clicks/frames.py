@@ -4,8 +4,10 @@ import filecmp
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import torch
@@ -17,9 +19,9 @@ from spino_ros.core.frame import Frame
 from spino_ros.core.panoptic import Panoptic
 from spino_ros.data.folders import contents
 from spino_ros.data.images import is_image, opened_picture, read_image
-from spino_ros.labelling.clicks.features import TOKENS, Features
-from spino_ros.labelling.selection.patch_encoder import PatchEncoder
+from spino_ros.labelling.clicks.features import Features
 from spino_ros.nets import compiled
+from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.device import placement
 from spino_ros.nets.sam import Sam, SamDecoder, load_sam
 from spino_ros.runtime.cache import cache_folder, code_digest, mark_used
@@ -29,7 +31,10 @@ from spino_ros.system.files import atomic, digest
 log = logging.getLogger(__name__)
 
 MAX_FRAMES = 1000
-MAKERS = "labelling/clicks/features.py", "labelling/clicks/superpixels.py", "nets/*.py"
+MAKERS = (
+    *("labelling/clicks/features.py", "labelling/clicks/superpixels.py"),
+    *("nets/backbone.py", "nets/sam.py", "core/resize.py", "data/images.py"),
+)
 
 
 def pictures(folder: Path) -> dict[str, Path]:
@@ -46,7 +51,9 @@ def pictures(folder: Path) -> dict[str, Path]:
             f"{folder} has {len(found)} pictures, and 1 to {MAX_FRAMES} can be labelled: "
             "choose frames with `spino select`."
         )
-    for path in found.values():
+    for name, path in found.items():
+        if name.encode(errors="replace").decode() != name:
+            raise SpinoError(f"The name of {ascii(str(path))} is not UTF-8: rename the file.")
         with opened_picture(path.read_bytes(), path):
             pass
     return found
@@ -61,28 +68,35 @@ class Frames:
         self._features: dict[str, Features] = {}
         self._answers: dict[str, Panoptic] = {}
         self._encoded: dict[str, list[Tensor]] = {}
+        self._preparing = Lock()
         self._decode: Callable[..., Sequence[Tensor]]
         self._widened = lru_cache(1)(lambda name: [t.float() for t in self._encoded[name]])
 
+    def require(self, name: str) -> None:
+        if name not in self.paths:
+            raise SpinoError(f"There is no frame {name}: reload the page.")
+
     def read(self, name: str) -> Frame:
+        self.require(name)
         return Frame(read_image(self.paths[name]), name, path=self.paths[name])
 
     def is_ready(self, name: str, things: bool = False) -> bool:
         return name in self._features and (not things or name in self._encoded)
 
     def prepare(self, name: str, things: bool = False) -> None:
-        """Does the slow work for a frame, and with `things` also SAM's. One thread may call it."""
-        if name not in self._features:
-            if self.segmenter:
-                self._answers[name] = self.segmenter(self.read(name).rgb)
-            made = self._cached(name, self._architecture.backbone, self._describe)
-            self._features[name] = Features.from_tensors(made)
-        if things and name not in self._encoded:
-            outliner = self._architecture.outliner
-            encoded = self._cached(name, outliner, self._encode) if self._sam else []
-            if self._sam and not self._encoded:
-                self._decode = _decoder(self._sam, encoded)
-            self._encoded[name] = encoded
+        """Does the slow work for a frame, and with `things` also SAM's."""
+        with self._preparing:
+            if name not in self._features:
+                if self.segmenter:
+                    self._answers[name] = self.segmenter(self.read(name).rgb)
+                made = self._cached(name, self._architecture.backbone, self._describe)
+                self._features[name] = Features.from_tensors(made)
+            if things and name not in self._encoded:
+                outliner = self._architecture.outliner
+                encoded = self._cached(name, outliner, self._encode) if self._sam else []
+                if self._sam and not self._encoded:
+                    self._decode = _decoder(self._sam, encoded)
+                self._encoded[name] = encoded
 
     def features(self, name: str) -> Features:
         return self._features[name]
@@ -101,8 +115,11 @@ class Frames:
         return list(zip(logits.cpu().numpy(), quality.tolist(), strict=True))
 
     @cached_property
-    def _encoder(self) -> PatchEncoder:
-        return PatchEncoder(self._architecture, TOKENS)
+    def _backbone(self) -> Backbone:
+        backbone = Backbone(replace(self._architecture, blocks=(-1,)))
+        backbone.place(*placement())
+        backbone.dino.set_attn_implementation("sdpa")
+        return backbone
 
     @cached_property
     def _sam(self) -> Sam | None:
@@ -114,7 +131,7 @@ class Frames:
         return None
 
     def _describe(self, frame: Frame) -> list[Tensor]:
-        return Features.of(frame, self._encoder).tensors()
+        return Features.of(frame.rgb, self._backbone).tensors()
 
     @torch.no_grad()
     def _encode(self, frame: Frame) -> list[Tensor]:

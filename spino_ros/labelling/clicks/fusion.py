@@ -11,8 +11,8 @@ from spino_ros.labelling.clicks.superpixels import Superpixels
 
 SPECK, SMALLEST_THING = 3, 6  # superpixels
 GAP = 1  # cells that may lie between two parts of one thing, on each one's side
-PART = 1.0  # of a thing's area: what touches it and is smaller belongs to it
-HALO = 0
+PART = 0.5  # of a thing's area: what touches it and is smaller belongs to it
+HALO = 3  # cells
 EIGHT = np.ones((3, 3), np.uint8)
 
 
@@ -31,13 +31,12 @@ def fuse(
     of_thing = np.zeros(max(layers.labels, default=0) + 1, int)
     of_thing[[*layers.labels]] = columns[[*layers.labels.values()]]
     clicked = np.zeros(grid, bool)
-    clicked.flat[[superpixels.ids[dot[:2]] for dot in layers.dots]] = True
+    clicked.flat[[superpixels.ids[dot.place] for dot in layers.dots]] = True
 
-    if HALO:
-        near = cv2.dilate(outlined, EIGHT, iterations=HALO).ravel()
-        probability = probability.copy()
-        rim = np.flatnonzero((near > 0) & ~clicked.ravel())
-        probability[rim, of_thing[near[rim]]] *= FADE
+    # The classifier draws things too large, so beside an outline SAM has the last word.
+    near, probability = cv2.dilate(outlined, EIGHT, iterations=HALO).ravel(), probability.copy()
+    halo = np.flatnonzero((near > 0) & ~clicked.ravel())
+    probability[halo, of_thing[near[halo]]] = -1
     classes = np.where(outlined > 0, of_thing[outlined], probability.argmax(1).reshape(grid))
     classes = _without_specks(classes, clicked | (outlined > 0), things)
     instances = outlined.astype(int)
@@ -45,7 +44,7 @@ def fuse(
         instances = _with_suggested(instances, suggested.reshape(grid), len(of_thing))
     instances = _grouped(classes, instances * things[classes], things, len(of_thing))
     # A superpixel that an outline cuts through gives what lies outside to its next best class.
-    outside = np.where(things, 0, probability).argmax(1).reshape(grid)
+    outside = np.where(things, -2, probability).argmax(1).reshape(grid)
     keys = np.where(outlined > 0, outside, instances << 8 | classes)
 
     whole = np.arange(len(of_thing)) * things[of_thing] << 8 | of_thing
@@ -59,9 +58,6 @@ def fuse(
     return _tabulated(ids, table)
 
 
-FADE = 0.3
-
-
 def _without_specks(classes: np.ndarray, kept: np.ndarray, things: np.ndarray) -> np.ndarray:
     specks = np.zeros(classes.shape, bool)
     for label in np.unique(classes):
@@ -69,7 +65,7 @@ def _without_specks(classes: np.ndarray, kept: np.ndarray, things: np.ndarray) -
         small = np.bincount(parts.ravel()) < (SMALLEST_THING if things[label] else SPECK)
         small[0] = small[parts[kept]] = False
         specks |= small[parts]
-    return _spread(classes, ~specks)
+    return classes if specks.all() else _spread(classes, ~specks)
 
 
 def _with_suggested(outlined: np.ndarray, suggested: np.ndarray, first: int) -> np.ndarray:

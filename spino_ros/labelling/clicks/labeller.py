@@ -78,8 +78,7 @@ class Labeller:
 
     def needs(self, name: str, things: bool = False) -> list[tuple[str, bool]]:
         """The calls of `frames.prepare` that must come before a frame is shown or clicked."""
-        if name not in self.frames.paths:
-            raise SpinoError(f"There is no frame {name}: reload the page.")
+        self.frames.require(name)
         jobs = [(name, False), *((other, False) for other in self._marked()), (name, things)]
         return [job for job in jobs if not self.frames.is_ready(*job)]
 
@@ -162,7 +161,7 @@ class Labeller:
             {other: self.layers(other) for other in self._marked()} | {name: layers}
         ).items():
             ids = self.frames.features(frame).superpixels.ids
-            labels |= {(frame, int(ids[dot[:2]])): columns[dot.label] for dot in one.dots}
+            labels |= {(frame, int(ids[dot.place])): columns[dot.label] for dot in one.dots}
         examples = tuple(Example(*place, label) for place, label in labels.items())
         return examples, tuple(columns), tuple(self.state.classes.values())
 

@@ -1,0 +1,1 @@
+"""The page of `spino label`, and its server."""
