@@ -45,7 +45,9 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "labelling/*/*.csv", "labelling/clicks/web/page/*", "evaluation/*.html"]},
+    package_data={
+        NAME: ["py.typed", "labelling/*/*.csv", "labelling/clicks/web/page/*", "evaluation/*.html"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"lib/{NAME}", ["scripts/perception_node", "scripts/source_player"]),

@@ -51,8 +51,7 @@ def label(truth: Dataset, folder: Path, clicks: int, favour: float) -> dict[str,
                 labeller.view(name)
                 times[labeller.state.is_thing(click.label)].append(time.process_time() - start)
     for name in labels:
-        if labeller.view(name).panoptic.segments:
-            labeller.do(Accept(frame=name))
+        labeller.do(Accept(frame=name))
     labeller.journal.close()
     kinds = {"thing" if thing else "stuff": taken for thing, taken in times.items() if taken}
     medians = {kind: 1000 * float(np.median(taken)) for kind, taken in kinds.items()}

@@ -12,14 +12,15 @@ import yaml
 from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import Trigger
 
+from spino_ros.cli.main import app
 from spino_ros.core.frame import Sample
 from spino_ros.data.datasets.dataset import Dataset
-from spino_ros.data.sources import Source
-from spino_ros.labelling.formats import labelme
+from spino_ros.labelling.clicks.actions import Accept
 from spino_ros.ros.tools import launching
 
 from bag_kit import camera_info, image, write_bag
-from kit import LABELS, ROOT, scene, spino
+from click_kit import click_everything, define_classes
+from kit import ROOT, scene, spino
 from ros_kit import Rig
 
 GUIDE = (ROOT / "docs" / "guide.md").read_text()
@@ -28,11 +29,14 @@ SCENES = [scene(seed) for seed in range(30)]
 OK = DiagnosticStatus.OK
 
 
-def label(folder):
-    """What the user does in labelme."""
-    for frame in Source([folder]):
+def label(labeller, *_):
+    """What the user does on the page, which test_label_page.py drives in a browser."""
+    if not labeller.state.classes:
+        define_classes(labeller)
+    for frame in map(labeller.frames.read, labeller.frames.paths):
         (truth,) = (s.panoptic for s in SCENES if np.array_equal(s.frame.rgb, frame.rgb))
-        frame.path.with_suffix(".json").write_text(labelme.prefill(Sample(frame, truth), LABELS))
+        click_everything(labeller, Sample(frame, truth))
+        labeller.do(Accept(frame=frame.name))
 
 
 def launch(stack, folder, arguments):
@@ -61,6 +65,7 @@ def launch(stack, folder, arguments):
 @pytest.mark.dds
 def test_the_guide(ros, world, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("spino_ros.labelling.clicks.web.server.serve", label)
     frames = [("/camera/image_raw", image(s.frame.rgb, i)) for i, s in enumerate(SCENES)]
     write_bag(tmp_path / "drive", [("/camera/camera_info", camera_info()), *frames])
     recipe = yaml.safe_load((world / "recipe.yaml").read_text())
@@ -70,12 +75,12 @@ def test_the_guide(ros, world, tmp_path, monkeypatch):
 
     with ExitStack() as running:
         for program, command, *arguments in map(shlex.split, COMMANDS):
-            if program == "spino":
+            if command == "label":
+                app([command, *arguments, "--config", "short.yaml"], standalone_mode=False)
+            elif program == "spino":
                 short = [] if command == "import" else ["--config", "short.yaml"]
                 done = spino(command, *arguments, *short)
                 assert done.returncode == 0, done.stderr
-                if command == "select":
-                    label(tmp_path / arguments[-1])
             elif command == "launch":
                 running.close()
                 rig = launch(running, tmp_path, arguments[2:])
@@ -89,4 +94,4 @@ def test_the_guide(ros, world, tmp_path, monkeypatch):
         answers = rig.listen("semantic")
         rig.until(lambda: answers)
     assert (tmp_path / "round2/cvat.xml").exists()
-    assert len(Dataset(tmp_path / "labels2")) > len(Dataset(tmp_path / "labels")) == 10
+    assert len(Dataset(tmp_path / "labels")) > len(Dataset(tmp_path / "round1")) == 10

@@ -13,6 +13,7 @@ SPECK, SMALLEST_THING = 3, 6  # superpixels
 GAP = 1  # cells that may lie between two parts of one thing, on each one's side
 PART = 0.5  # of a thing's area: what touches it and is smaller belongs to it
 HALO = 3  # cells
+ROUNDING = 2  # passes. More would wipe out a lone superpixel
 EIGHT = np.ones((3, 3), np.uint8)
 
 
@@ -49,7 +50,7 @@ def fuse(
 
     whole = np.arange(len(of_thing)) * things[of_thing] << 8 | of_thing
     present, numbers = np.unique(np.r_[keys.ravel(), whole], return_inverse=True)
-    ids = numbers[: keys.size].astype(np.int32).take(superpixels.ids)
+    ids = _rounded(numbers[: keys.size].astype(np.uint16).take(superpixels.ids))
     inside = layers.things > 0
     ids[inside] = numbers[keys.size :].take(layers.things[inside])
     table = present.tolist()
@@ -92,6 +93,13 @@ def _grouped(classes: np.ndarray, known: np.ndarray, things: np.ndarray, first: 
             joins = cells.sum() < PART * areas[touched].sum()
             instances[cells] = closest[cells] if joins else (number := number + 1)
     return instances
+
+
+def _rounded(ids: np.ndarray) -> np.ndarray:
+    """Where the picture has no edge, superpixels are squares, and borders would be stairs."""
+    for _ in range(ROUNDING):
+        ids = cv2.medianBlur(ids, 5)
+    return ids.astype(np.int32)
 
 
 def _paint(

@@ -199,8 +199,10 @@ class Labeller:
 
     def _regions(self, name: str) -> tuple[Region, ...]:
         found = self.view(name).panoptic
-        if not found.segments:
-            raise SpinoError("Nothing is labelled in this frame: click on something first.")
+        if not (self.state.classes and (self.state.marks or self.state.start)):
+            raise SpinoError("Nothing is labelled yet: click on something first.")
+        if not found.segments:  # a frame without any of the classes teaches what they are not
+            return (Region(label=UNLABELLED, is_thing=False, mask=Mask.of(found.ids == 0)),)
         classes = [self.state.labels[segment.label] for segment in found.segments]
         return tuple(
             Region(label=category.id, is_thing=category.is_thing, mask=Mask.of(found.ids == number))

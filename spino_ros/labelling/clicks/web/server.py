@@ -11,8 +11,8 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from spino_ros.core.errors import SpinoError, describe_error
-from spino_ros.labelling.clicks.web.api import Api
 from spino_ros.labelling.clicks.labeller import Labeller
+from spino_ros.labelling.clicks.web.api import Api
 
 PAGE, LOOPBACK = Path(__file__).with_name("page"), "127.0.0.1"
 HOSTS = LOOPBACK, "localhost", "[::1]"  # on any port, since a tunnel may end at another one

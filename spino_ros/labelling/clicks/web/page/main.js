@@ -100,7 +100,8 @@ onChange(() => {
   byId("progress").textContent = `${done} of ${state.frames.length} accepted`;
   byId("accept").textContent = accepted ? "Reopen frame" : "Accept frame (Enter)";
   byId("accept").className = accepted ? "" : "primary";
-  byId("accept").disabled = !accepted && !view?.segments.length;
+  const begun = view?.segments.length || state.frames.some((frame) => frame.marks);
+  byId("accept").disabled = !accepted && !(view && begun);
   byId("waiting").hidden = Boolean(error || (view && !pending.length));
   byId("waiting").textContent = view ? "Working…" : "Reading the frame…";
   Object.assign(byId("error"), { textContent: error, hidden: !error });
