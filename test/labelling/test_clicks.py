@@ -1,6 +1,7 @@
 """The engine of `spino label`, on the toy world's tiny backbone and without SAM."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -181,7 +182,7 @@ def test_one_class_leaves_the_rest_as_background(tmp_path, recipe):
 
 
 def test_it_starts_from_a_models_answer(tmp_path, recipe, monkeypatch):
-    model = ROOT / "test/stored/format-3/student"
+    model = shutil.copytree(ROOT / "test/stored/format-3/student", tmp_path / ".model")
     monkeypatch.setattr(Segmenter, "__call__", lambda self, rgb: TOUCHING.panoptic)
     tool = Labeller(write_pictures(tmp_path, [TOUCHING]), model, recipe)
     assert tool.state.labels.names == tool.frames.segmenter.labels.names
@@ -190,6 +191,9 @@ def test_it_starts_from_a_models_answer(tmp_path, recipe, monkeypatch):
     click(tool, BOX, APART)
     tool = reopened(tool, recipe)
     assert [segment_at(tool, point).label for point in (APART, (0.1, 0.1))] == [BOX, SKY]
+    shutil.rmtree(model)
+    with pytest.raises(SpinoError, match="another one, with --model"):
+        reopened(tool, recipe)
 
 
 def test_the_hint_points_at_what_no_click_explains(tmp_path, recipe):

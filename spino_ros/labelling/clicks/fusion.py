@@ -44,9 +44,8 @@ def fuse(
     if suggested is not None:
         instances = _with_suggested(instances, suggested.reshape(grid), len(of_thing))
     instances = _grouped(classes, instances * things[classes], things, len(of_thing))
-    # A superpixel that an outline cuts through gives what lies outside to its next best class.
-    outside = np.where(things, -2, probability).argmax(1).reshape(grid)
-    keys = np.where(outlined > 0, outside, instances << 8 | classes)
+    # A superpixel that an outline cuts through gives what lies outside to its neighbour.
+    keys = _spread(instances << 8 | classes, outlined == 0)
 
     whole = np.arange(len(of_thing)) * things[of_thing] << 8 | of_thing
     present, numbers = np.unique(np.r_[keys.ravel(), whole], return_inverse=True)
@@ -66,7 +65,7 @@ def _without_specks(classes: np.ndarray, kept: np.ndarray, things: np.ndarray) -
         small = np.bincount(parts.ravel()) < (SMALLEST_THING if things[label] else SPECK)
         small[0] = small[parts[kept]] = False
         specks |= small[parts]
-    return classes if specks.all() else _spread(classes, ~specks)
+    return _spread(classes, ~specks)
 
 
 def _with_suggested(outlined: np.ndarray, suggested: np.ndarray, first: int) -> np.ndarray:
@@ -86,7 +85,7 @@ def _grouped(classes: np.ndarray, known: np.ndarray, things: np.ndarray, first: 
         own = known * (classes == label)
         parts, areas = _parts(left, GAP), np.bincount(own.ravel())
         beside = cv2.dilate(own.astype(np.uint16), EIGHT, iterations=1 + 2 * GAP)
-        closest = _spread(own, own > 0) if own.any() else own
+        closest = _spread(own, own > 0)
         for part in range(1, parts.max() + 1):
             cells = parts == part
             touched = np.unique(beside[cells & (beside > 0)])
@@ -136,5 +135,7 @@ def _parts(mask: np.ndarray, gap: int) -> np.ndarray:
 
 
 def _spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Each place takes the value of the nearest known one."""
+    """Each place takes the value of the nearest known one, if there is any."""
+    if known.all() or not known.any():
+        return values
     return values[tuple(ndimage.distance_transform_edt(~known, None, False, True))]

@@ -38,7 +38,7 @@ from spino_ros.labelling.clicks.state import State
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.segmenter import Segmenter
 
-MODEL_PRIOR, BACKGROUND_PRIOR = 0.8, 1.3  # where a click counts 1
+PRIOR = 0.8  # of a model's answer, or of the background, where a click counts 1
 HINT_BLUR = 2.0  # cells
 
 
@@ -65,8 +65,16 @@ class Labeller:
         self.journal = Journal(folder)
         if lost := [name for name in self.state.accepted if name not in self.frames.paths]:
             raise SpinoError(f"The picture of the accepted frame {lost[0]} is gone: put it back.")
-        if model := model or (self.state.start and self.state.start.model):
+        if model:
             self._start_from(model)
+        elif start := self.state.start:
+            try:
+                self._start_from(start.model)
+            except SpinoError as error:
+                raise SpinoError(
+                    f"{folder} was begun with the model {start.model}, which no longer loads: "
+                    "give it, or another one, with --model."
+                ) from error
         self._classify = Classifier(self.frames.features)
         self._layers: dict[str, Layers] = {}
         self._probability = lru_cache(1)(self._predict)
@@ -175,13 +183,13 @@ class Labeller:
         superpixels, width = self.frames.features(name).superpixels, len(self.state.classes) + 1
         answer, start = self.frames.answer(name), self.state.start
         if not (answer and start and self.frames.segmenter):
-            first = F.one_hot(torch.tensor(0), width) * (BACKGROUND_PRIOR if background else -1e-3)
+            first = F.one_hot(torch.tensor(0), width) * (PRIOR if background else -1e-3)
             return first.expand(len(superpixels.centres), -1)
         columns = np.zeros(VOID + 1, np.int64)
         names = self.frames.segmenter.labels.names
         columns[: len(names)] = self._columns()[[start.labels[one] for one in names]]
         labels = superpixels.sample(resize_map(answer.semantic(), superpixels.size))
-        return MODEL_PRIOR * F.one_hot(torch.from_numpy(columns[labels]), width)
+        return PRIOR * F.one_hot(torch.from_numpy(columns[labels]), width)
 
     def _outline(self, click: Click) -> Outline | None:
         name, click = click.frame, click.model_copy(update={"outline": None})

@@ -52,7 +52,7 @@ def take(
     free = ~layers.held_by(kin - hit - own)
     logits = _best(prompt(points), wanted & free, points)
     if logits is None:
-        mask = _reached(wanted & free, places)
+        mask = (cv2.medianBlur(_reached(wanted & free, places).view(np.uint8), 5) > 0) & free
     else:
         mask = (cv2.resize(logits, wanted.shape[::-1]) > 0) & free
     if any(mask[place] for place in off):

@@ -130,6 +130,7 @@ class Api:
                 "accepted": name in state.accepted,
                 "marks": len(state.marks.get(name, ())),
                 "ready": self._frames.is_ready(name),
+                "ready_for_things": self._frames.is_ready(name, True),
             }
             for name in self._frames.paths
         ]

@@ -21,7 +21,7 @@ function advice() {
   }
   if (chosen === UNLABELLED) return ["Click or scribble on what is of ", bold("none of your classes"), "."];
   if (chosen.is_thing) {
-    return ["Click once on each ", name, ". Shift+click adds a missing part, a drag joins parts, and a click with another class cuts."];
+    return ["Click once on each ", name, ". Shift+click adds a missing part, a drag joins parts, and a click with a stuff class cuts."];
   }
   if (!store.view?.dots.length && !store.view?.segments.length) {
     return ["Click or scribble on ", name, ". All frames fill in with what looks like it."];

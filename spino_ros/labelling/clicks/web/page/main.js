@@ -5,7 +5,7 @@ import "./coach.js";
 import { byId } from "./dom.js";
 import { holdSpace } from "./gestures.js";
 import { fit, hand, redraw, zoom } from "./stage.js";
-import { act, changed, onChange, open, openFrame, poll, store } from "./store.js";
+import { act, changed, classOf, onChange, open, openFrame, poll, store } from "./store.js";
 import "./strip.js";
 
 const ZOOM = 1.4;
@@ -90,10 +90,16 @@ byId("help").onclick = KEYS["?"];
 byId("opacity").oninput = redraw;
 byId("accept").onclick = () => (openFrame().accepted ? act({ do: "reopen", frame: store.frame }) : accept());
 
+function waitingFor(action) {
+  if (!store.view) return "Reading the frame…";
+  const first = action?.do === "click" && classOf(action.label).is_thing && !openFrame().ready_for_things;
+  return first ? "Looking for this frame's things. Only the first click waits…" : "Working…";
+}
+
 onChange(() => {
   const { state, view, pending, error, stopped } = store, { accepted } = openFrame();
   for (const button of byId("tools").children) button.ariaPressed = button.dataset.tool === store.tool;
-  byId("size-label").hidden = store.tool === "click";
+  byId("size").disabled = store.tool === "click";
   byId("undo").disabled = !state.can_undo;
   byId("redo").disabled = !state.can_redo;
   const done = state.frames.filter((frame) => frame.accepted).length;
@@ -103,7 +109,7 @@ onChange(() => {
   const begun = view?.segments.length || state.frames.some((frame) => frame.marks);
   byId("accept").disabled = !accepted && !(view && begun);
   byId("waiting").hidden = Boolean(error || (view && !pending.length));
-  byId("waiting").textContent = view ? "Working…" : "Reading the frame…";
+  byId("waiting").textContent = waitingFor(pending[0]);
   Object.assign(byId("error"), { textContent: error, hidden: !error });
   byId("stopped")[stopped ? "showModal" : "close"]();
   document.title = `${store.frame} · spino label`;
