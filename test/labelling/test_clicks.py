@@ -104,13 +104,14 @@ def test_clicks_split_join_and_relabel_things(tool):
 def test_sams_best_mask_is_the_whole_thing_and_a_click_of_stuff_cuts_it(tool, monkeypatch):
     ball, (rows, columns) = TOUCHING.panoptic.ids == 5, np.indices((120, 160))
     spilt = ball | ((abs(rows - 25) < 3) & (columns > 112) & (columns < 130))
-    masks = [(ball & (rows < 27), 0.95), (spilt, 0.9), (rows < 60, 0.99)]
+    spilt[5, 8] = True  # an island
+    masks = [(ball & (rows < 27), 0.92), (spilt, 0.9), (rows < 60, 0.99)]
     found = [(2 * mask.astype(np.float32) - 1, quality) for mask, quality in masks]
     monkeypatch.setattr(tool.frames, "prompt", lambda name, points: found)
     tail, bottom = (116 / 160, 25 / 120), (135 / 160, 33 / 120)
     click(tool, BALL, APART)
     assert segment_at(tool, tail) == segment_at(tool, bottom) == segment_at(tool, APART)
-    assert segment_at(tool, (0.05, 0.05)).label == SKY
+    assert segment_at(tool, (8.5 / 160, 5.5 / 120)).label == SKY
     click(tool, SKY, tail)
     assert (segment_at(tool, tail).label, segment_at(tool, bottom).label) == (SKY, BALL)
 
@@ -145,6 +146,12 @@ def test_classes_change_in_the_dataset_too(tool):
     for _ in range(4):
         tool.undo()
     assert same_segments(Dataset(tool.folder)[0].panoptic, SCENES[0].panoptic) > 0.96
+
+
+def test_a_thing_that_merges_into_stuff_leaves_no_ring(tool):
+    tool.do(Merge(label=BALL + 1, into=SKY + 1))
+    true = SCENES[0].panoptic.semantic()
+    assert (shown(tool, "frame0").semantic() == np.where(true == BALL, SKY, true)).mean() > 0.985
 
 
 def test_a_kill_loses_nothing_and_undo_outlives_it(tool, recipe):

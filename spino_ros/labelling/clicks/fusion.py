@@ -36,7 +36,7 @@ def fuse(
 
     # The classifier draws things too large, so beside an outline SAM has the last word.
     near, probability = cv2.dilate(outlined, EIGHT, iterations=HALO).ravel(), probability.copy()
-    halo = np.flatnonzero((near > 0) & ~clicked.ravel())
+    halo = np.flatnonzero(things[of_thing[near]] & ~clicked.ravel())
     probability[halo, of_thing[near[halo]]] = -1
     classes = np.where(outlined > 0, of_thing[outlined], probability.argmax(1).reshape(grid))
     classes = _without_specks(classes, clicked | (outlined > 0), things)

@@ -123,7 +123,8 @@ class Labeller:
         found = fuse(probability, superpixels, layers, self._columns(), things, suggested)
         decided = superpixels.sample((layers.things > 0) | (layers.paint != UNPAINTED))
         doubt = ((1 - probability.max(1)) * ~decided).reshape(superpixels.grid)
-        *_, (x, y) = cv2.minMaxLoc(cv2.GaussianBlur(doubt, (0, 0), HINT_BLUR))
+        blurred = cv2.GaussianBlur(doubt, (0, 0), HINT_BLUR, borderType=cv2.BORDER_CONSTANT)
+        *_, (x, y) = cv2.minMaxLoc(blurred)
         hint = (x + 0.5) / doubt.shape[1], (y + 0.5) / doubt.shape[0]
         return View(found, dots, hint if found.segments else None, float((doubt > 0.1).mean()))
 

@@ -13,6 +13,7 @@ from spino_ros.labelling.clicks.superpixels import SIDE, Superpixels
 MAX_PROMPTS = 8  # points on the thing, and again off it
 LEAK = 0.6  # of its score, which a mask loses if its class goes on all around it
 MIN_SCORE = 0.2  # below which the classifier's own region is the better mask
+ISLAND, ISLAND_SHARE = 200, 0.02  # pixels; and of a mask. A part below both is SAM's noise
 AROUND = np.ones((7, 7), np.uint8)
 
 Proposals = list[tuple[np.ndarray, float]]
@@ -54,7 +55,7 @@ def take(
     if logits is None:
         mask = (cv2.medianBlur(_reached(wanted & free, places).view(np.uint8), 5) > 0) & free
     else:
-        mask = (cv2.resize(logits, wanted.shape[::-1]) > 0) & free
+        mask = _without_islands((cv2.resize(logits, wanted.shape[::-1]) > 0) & free)
     if any(mask[place] for place in off):
         mask &= _distance(on, mask.shape) < _distance(off, mask.shape)
     for place in places:
@@ -91,6 +92,12 @@ def _reached(mask: np.ndarray, places: list[Place]) -> np.ndarray:
     """The parts of a mask that hold one of the places."""
     count, parts = cv2.connectedComponents(mask.view(np.uint8))
     return mask & np.isin(np.arange(count), [parts[place] for place in places]).take(parts)
+
+
+def _without_islands(mask: np.ndarray) -> np.ndarray:
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    areas = stats[:, cv2.CC_STAT_AREA]
+    return mask & (areas >= min(ISLAND, ISLAND_SHARE * areas[1:].sum())).take(parts)
 
 
 def _distance(places: list[Place], size: tuple[int, ...]) -> np.ndarray:

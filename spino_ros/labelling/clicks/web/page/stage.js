@@ -104,7 +104,8 @@ function hint(point) {
   ring([x, y], 15, HINT_COLOR, 3);
   Object.assign(context, { font: "bold 13px system-ui", textAlign: "center", lineWidth: 3 });
   Object.assign(context, { strokeStyle: "#000", fillStyle: HINT_COLOR });
-  const words = ["What is this?", x, y < 50 ? y + 34 : y - 24];
+  const inside = Math.max(box.x + 50, Math.min(box.x + box.width - 50, x));
+  const words = ["What is this?", inside, y < 50 ? y + 34 : y - 24];
   context.strokeText(...words);
   context.fillText(...words);
 }

@@ -20,7 +20,7 @@ function newTile(name) {
   const button = element("button", { title: name, onclick: () => open(name) }, picture, canvas, caption);
   byId("frames").append(button);
   watcher.observe(button);
-  return { button, canvas, caption, revision: null, doubt: 0, visible: false };
+  return { button, canvas, caption, revision: -1, doubt: 0, visible: false };
 }
 
 function paint(view) {
@@ -37,7 +37,8 @@ function isStale({ name, ready, accepted }) {
 }
 
 async function refresh() {
-  const frame = store.state.frames.find(isStale)?.name;
+  const age = ({ name }) => store.state.revision - tiles.get(name).revision;
+  const frame = store.state.frames.filter(isStale).sort((one, other) => age(other) - age(one))[0]?.name;
   if (!frame || refreshing || store.pending.length || !store.view) return;
   refreshing = true;
   try {
