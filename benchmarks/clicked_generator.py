@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scoring import stored_scores
-from subsets import write_subset
+from spino_ros.data.datasets.subset import write_subset
 
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sampling import even_indices

@@ -53,7 +53,7 @@ def pictures(folder: Path) -> dict[str, Path]:
         )
     for name, path in found.items():
         if name.encode(errors="replace").decode() != name:
-            raise SpinoError(f"The name of {ascii(str(path))} is not UTF-8: rename the file.")
+            raise SpinoError(f"The name of {str(path)!a} is not UTF-8: rename the file.")
         with opened_picture(path.read_bytes(), path):
             pass
     return found
