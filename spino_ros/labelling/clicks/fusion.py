@@ -35,9 +35,9 @@ def fuse(
     clicked.flat[[superpixels.ids[dot.place] for dot in layers.dots]] = True
 
     # The classifier draws things too large, so beside an outline SAM has the last word.
-    near, probability = cv2.dilate(outlined, EIGHT, iterations=HALO).ravel(), probability.copy()
-    halo = np.flatnonzero(things[of_thing[near]] & ~clicked.ravel())
-    probability[halo, of_thing[near[halo]]] = -1
+    near = of_thing[cv2.dilate(outlined, EIGHT, iterations=HALO).ravel().astype(int)]
+    halo, probability = np.flatnonzero(things[near] & ~clicked.ravel()), probability.copy()
+    probability[halo, near[halo]] = -1
     classes = np.where(outlined > 0, of_thing[outlined], probability.argmax(1).reshape(grid))
     classes = _without_specks(classes, clicked | (outlined > 0), things)
     instances = outlined.astype(int)

@@ -165,10 +165,9 @@ class Labeller:
 
     def _examples(self, name: str, layers: Layers) -> tuple[tuple[Example, ...], tuple, tuple]:
         """With `layers` as the frame's own. A later click on a superpixel replaces an earlier."""
-        columns, labels = self._columns().tolist(), {}
-        for frame, one in (
-            {other: self.layers(other) for other in self._marked()} | {name: layers}
-        ).items():
+        columns, labels = self._columns().tolist(), dict[tuple[str, int], int]()
+        marked = {other: self.layers(other) for other in self._marked()} | {name: layers}
+        for frame, one in marked.items():
             ids = self.frames.features(frame).superpixels.ids
             labels |= {(frame, int(ids[dot.place])): columns[dot.label] for dot in one.dots}
         examples = tuple(Example(*place, label) for place, label in labels.items())

@@ -90,14 +90,14 @@ def _best(found: Proposals, wanted: np.ndarray, points: np.ndarray) -> np.ndarra
 
 def _reached(mask: np.ndarray, places: list[Place]) -> np.ndarray:
     """The parts of a mask that hold one of the places."""
-    count, parts = cv2.connectedComponents(mask.view(np.uint8))
-    return mask & np.isin(np.arange(count), [parts[place] for place in places]).take(parts)
+    parts = cv2.connectedComponents(mask.view(np.uint8))[1]
+    return mask & np.isin(parts, [parts[place] for place in places])
 
 
 def _without_islands(mask: np.ndarray) -> np.ndarray:
     _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     areas = stats[:, cv2.CC_STAT_AREA]
-    return mask & (areas >= min(ISLAND, ISLAND_SHARE * areas[1:].sum())).take(parts)
+    return mask & np.take(areas >= min(ISLAND, ISLAND_SHARE * areas[1:].sum()), parts.astype(int))
 
 
 def _distance(places: list[Place], size: tuple[int, ...]) -> np.ndarray:
