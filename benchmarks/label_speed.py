@@ -22,15 +22,16 @@ from playwright.sync_api import Page, sync_playwright
 
 from spino_ros.data.datasets.dataset import Dataset
 
-CLICKS = 20  # of each kind
-# Gives the page's own time from the click until it has drawn the answer, in seconds.
+CLICKS = 12  # of each kind
+# Notes for each revision the seconds from the last click until the page first drew it.
 WATCH = """() => {
-  const canvas = document.getElementById("canvas"), before = canvas.dataset.revision;
-  let start;
-  canvas.addEventListener("pointerup", (event) => (start = event.timeStamp), { once: true });
-  window.taken = new Promise((done) => new MutationObserver(() => {
-    if (canvas.dataset.revision !== before) done((performance.now() - start) / 1000);
-  }).observe(canvas, { attributeFilter: ["data-revision"] }));
+  const canvas = document.getElementById("canvas");
+  let start = 0;
+  window.taken = {};
+  canvas.addEventListener("pointerup", (event) => (start = event.timeStamp));
+  new MutationObserver(() => {
+    taken[canvas.dataset.revision] ??= (performance.now() - start) / 1000;
+  }).observe(canvas, { attributeFilter: ["data-revision"] });
 }"""
 
 
@@ -51,11 +52,12 @@ def measure(page: Page, server: subprocess.Popen, started: float) -> None:
 
     def click() -> tuple[float, float]:
         page.wait_for_selector("#waiting", state="hidden")
-        page.evaluate(WATCH)
         box, before = page.locator("#canvas").bounding_box(), used()
         x, y = places.uniform((0.25, 0.35), (0.75, 0.65)) * (box["width"], box["height"])
-        page.mouse.click(box["x"] + x, box["y"] + y)
-        return page.evaluate("window.taken"), used() - before
+        with page.expect_response("**/act") as answer:
+            page.mouse.click(box["x"] + x, box["y"] + y)
+        spent, revision = used() - before, answer.value.json()["view"]["revision"]
+        return page.wait_for_function(f"taken[{revision}]", polling=50).json_value(), spent
 
     def report(what: str, clock: float, processor: float) -> None:
         print(f"{what}: {clock:.3f} s, with {processor:.3f} s of processor time", flush=True)
@@ -68,12 +70,13 @@ def measure(page: Page, server: subprocess.Popen, started: float) -> None:
             page.wait_for_timeout(1000)
 
     page.goto(server.stdout.readline().split()[-1])
+    page.evaluate(WATCH)
     report("From the command to the page", time.perf_counter() - started, used())
     for kind, key in {"stuff": "Enter", "thing": "Shift+Enter"}.items():
         add_class(page, f"one {kind}", key)
         click()
         report(f"To the first click's answer, {kind}", time.perf_counter() - started, used())
-    report("A click while frames are being read", *np.median([click() for _ in range(5)], 0))
+        report("The next clicks, as frames are read", *np.median([click() for _ in range(3)], 0))
     rest()
     add_class(page, "other stuff", "Enter")
     for kind, keys in {"stuff": "13", "thing": "2"}.items():
