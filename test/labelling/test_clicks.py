@@ -149,9 +149,9 @@ def test_classes_change_in_the_dataset_too(tool):
 
 
 def test_a_thing_that_merges_into_stuff_leaves_no_ring(tool):
+    click(tool, BALL, APART)
     tool.do(Merge(label=BALL + 1, into=SKY + 1))
-    true = SCENES[0].panoptic.semantic()
-    assert (shown(tool, "frame0").semantic() == np.where(true == BALL, SKY, true)).mean() > 0.985
+    assert (shown(tool, "frame2").semantic()[5:40, 115:155] == SKY).all()
 
 
 def test_a_kill_loses_nothing_and_undo_outlives_it(tool, recipe):
