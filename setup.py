@@ -24,6 +24,8 @@ ROS = [
     "ros-sensor-msgs==5.3.6",
     "ros-diagnostic-msgs==5.3.6",
     "ros-std-srvs==5.3.6",
+    "ros-nav-msgs==5.3.6",
+    "ros-visualization-msgs==5.3.6",
 ]
 CHECKS = ["pytest-xdist", "hypothesis", "playwright", "ruff", "mypy", "types-PyYAML"]
 CHECKS += ["import-linter>=2.18; python_version >= '3.11'"]

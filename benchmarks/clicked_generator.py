@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from scoring import stored_scores
-from spino_ros.data.datasets.subset import write_subset
 
 from spino_ros.data.datasets.dataset import Dataset
+from spino_ros.data.datasets.subset import write_subset
 from spino_ros.data.sampling import even_indices
 from spino_ros.recipe import Recipe
 from spino_ros.system.process import reuse_memory

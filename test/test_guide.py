@@ -9,7 +9,6 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 import yaml
-from click_kit import click_everything, define_classes
 from diagnostic_msgs.msg import DiagnosticStatus
 from std_srvs.srv import Trigger
 
@@ -20,6 +19,7 @@ from spino_ros.labelling.clicks.actions import Accept
 from spino_ros.ros.tools import launching
 
 from bag_kit import camera_info, image, write_bag
+from click_kit import click_everything, define_classes
 from kit import ROOT, scene, spino
 from ros_kit import Rig
 

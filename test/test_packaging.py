@@ -77,7 +77,7 @@ def test_the_nav2_recipe_marks_only_the_ground_and_gets_clouds_only_with_our_ans
     costly = [kind for kind in source["class_types"] if source[kind]["max_cost"]]
     assert [source[kind]["classes"] for kind in costly] == [["terrain"]]
     assert "obstacle_layer" in layers["plugins"]
-    assert f"points:={source['pointcloud_topic']}" in page and ":=/spino/camera_info" in page
+    assert source["pointcloud_topic"] == "/spino/points" and "`organize_points: true`" in page
 
 
 def test_the_gpu_tests_are_set_up_without_ros(tmp_path):

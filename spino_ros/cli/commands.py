@@ -25,6 +25,7 @@ from spino_ros.cli.arguments import (
     size_of,
     source_of,
 )
+from spino_ros.cli.label import label
 from spino_ros.core.errors import SpinoError
 
 app = Typer(
@@ -80,6 +81,10 @@ def select(
 
     names = select(source, output, count, model, labels or (), Recipe.load(config))
     print(f"{len(names)} frames are in {output / 'images'}. See {output / 'contact_sheet.jpg'}.")
+    print(f"Label them with: spino label {shlex.quote(str(output))}")
+
+
+app.command()(label)
 
 
 @app.command("import")
@@ -285,8 +290,8 @@ def teach(
     from spino_ros.teaching.teach import PREVIEWS, teach
 
     card = teach(model, examples, output, source_of(further or [], topic), classes).card
-    for label, category in enumerate(card.taught, len(card.labels)):
-        print(f"Class {label} is {category.name} ({'thing' if category.is_thing else 'stuff'}).")
+    for index, category in enumerate(card.taught, len(card.labels)):
+        print(f"Class {index} is {category.name} ({'thing' if category.is_thing else 'stuff'}).")
     print(f"Licence: {card.licence}")
     print(f"What it finds is drawn in {work_folder(output) / PREVIEWS}.")
     print(f"Swap it in: ros2 param set /spino model {shlex.quote(str(output.resolve()))}")

@@ -4,7 +4,6 @@ import logging
 import sys
 
 from spino_ros.cli.commands import app
-from spino_ros.cli.label import label
 from spino_ros.core.errors import SpinoError
 from spino_ros.system.process import reuse_memory
 
@@ -18,8 +17,6 @@ REMEDIES = {
         "source your ROS 2 installation or, without one, install spino_ros's `ros` extra"
     ),
 }
-
-app.command()(label)
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ def should_compile(network: nn.Module) -> bool:
 
 def compiled(network: nn.Module, example: Tensor) -> Callable[[Tensor], Tensor]:
     """`network` for inputs of any size, in the precision of `example`."""
-    graph, dtype = _converted(deepcopy(network).float(), [example]), example.dtype
+    graph, dtype = converted(deepcopy(network).float(), [example]), example.dtype
 
     @lru_cache(KEPT_SHAPES)
     def request(shape: torch.Size) -> Callable[..., dict[int, object]]:
@@ -45,7 +45,7 @@ def compiled_for(
         [-1 if any_length else len(example), *example.shape[1:]]
         for example, any_length in zip(examples, free, strict=True)
     ]
-    infer = _request(_converted(network, examples), shapes, dtype)
+    infer = _request(converted(network, examples), shapes, dtype)
 
     def run(*inputs: Tensor) -> list[Tensor]:
         found = infer([tensor.numpy() for tensor in inputs], share_inputs=True)
@@ -54,7 +54,7 @@ def compiled_for(
     return run
 
 
-def _converted(network: nn.Module, examples: Sequence[Tensor]) -> Any:
+def converted(network: nn.Module, examples: Sequence[Tensor]) -> Any:
     # The trace is float32, whatever the caller's autocast: OpenVINO lowers the precision itself.
     plain = torch.autocast("cpu", enabled=False)
     with warnings.catch_warnings(), torch.inference_mode(False), torch.no_grad(), plain:

@@ -6,13 +6,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from click_kit import write_pictures
 from transformers import Sam2Config, Sam2Model
 
 from spino_ros.labelling.clicks.frames import Frames, pictures
 from spino_ros.nets.sam import load_sam
 from spino_ros.recipe import SAM, Recipe
 
+from click_kit import write_pictures
 from fake_cuda import fake_cuda
 from kit import BALL, scene
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from click_kit import click_everything, define_classes, write_pictures
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.core.labels import VOID
@@ -27,6 +26,7 @@ from spino_ros.labelling.clicks.labeller import Labeller
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.segmenter import Segmenter
 
+from click_kit import click_everything, define_classes, write_pictures
 from kit import BALL, BOX, GRASS, ROOT, SKY, same_segments, save, scene, write_dataset
 
 SCENES = [scene(0), scene(1)]

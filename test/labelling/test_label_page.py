@@ -7,7 +7,6 @@ import socket
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
-from click_kit import middles, serving, write_pictures
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.data.datasets.dataset import Dataset
@@ -17,6 +16,7 @@ from spino_ros.recipe import Recipe
 from spino_ros.training.fit import fit
 from spino_ros.training.plan import Plan
 
+from click_kit import middles, serving, write_pictures
 from kit import LABELS, same_segments, scene
 
 SCENES = [scene(0), scene(1)]

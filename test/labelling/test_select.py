@@ -12,6 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from spino_ros import Segmenter, SpinoError
 from spino_ros.core.frame import Frame, Sample
@@ -25,7 +26,6 @@ from spino_ros.labelling.selection.coverage import greedy_coreset
 from spino_ros.labelling.selection.cpu_encoder import cpu_encoder
 from spino_ros.labelling.selection.patch_encoder import PatchEncoder
 from spino_ros.labelling.selection.select import select
-from spino_ros.nets import compiled
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.probe import synthetic_frame
 from spino_ros.system import hardware
@@ -76,23 +76,20 @@ def test_dinov2_finds_the_one_other_scene_and_then_what_the_labels_lack(tmp_path
 
 
 @pytest.mark.parametrize(("bf16", "least"), [("0", 0.9999), ("1", 0.97)])
-def test_the_patches_without_torch_are_those_with_it(bf16, least, monkeypatch):
-    architecture = replace(Recipe().generator.architecture, cell=14, adapter="paper", blocks=(-2,))
-    frame = Frame(cv2.resize(synthetic_frame(), (14 * 12, 14 * 8)), "street")
-    monkeypatch.setattr(compiled, "MIN_WEIGHTS", np.inf)
-    monkeypatch.setenv(hardware.BF16_VARIABLE, "0")
-    expected = PatchEncoder(architecture, 96)(frame).float().cpu().numpy()
+def test_the_patches_on_openvino_are_those_on_torch(bf16, least, world, monkeypatch):
+    architecture = Recipe.load(world / "recipe.yaml").generator.architecture
+    pixels = cv2.resize(synthetic_frame(), (16 * 12, 16 * 8))[None]
+    expected = PatchEncoder(architecture)(torch.tensor(pixels)).numpy()
     monkeypatch.setenv(hardware.BF16_VARIABLE, bf16)
-    assert (cpu_encoder(architecture, 96)(frame) * expected).sum(1).mean() > least
+    assert (cpu_encoder(architecture)(pixels) * expected).sum(1).mean() > least
 
 
-def test_select_says_where_each_frame_came_from_and_loads_no_torch(tmp_path):
+def test_select_says_where_each_frame_came_from_and_loads_torch_only_once(tmp_path, world):
     cameras = [("/left/image", "/right/image")[number % 2] for number in range(4)]
     write_bag(tmp_path / "bag", [(t, image(scene(n).frame.rgb)) for n, t in enumerate(cameras)])
     save(tmp_path / "=still.png", scene(9).frame.rgb)
     code = """if True:
         import sys
-        from dataclasses import replace
         from pathlib import Path
         from spino_ros.recipe import Recipe
         from spino_ros.data.sources import Source
@@ -100,9 +97,11 @@ def test_select_says_where_each_frame_came_from_and_loads_no_torch(tmp_path):
         from spino_ros.system import hardware
         hardware.gpu_name, here = lambda: None, Path(sys.argv[1])
         source = Source([here / "bag", here / "=still.png"], ["left/image", "right/image"])
-        select(source, here / "out", recipe=Recipe(replace(Recipe().generator, tokens=40)))
-        assert "torch" not in sys.modules"""
-    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
+        select(source, here / sys.argv[2], recipe=Recipe.load(Path(sys.argv[3])))
+        assert sys.argv[2] == "first" or "torch" not in sys.modules"""
+    for name in ("first", "out"):
+        arguments = tmp_path, name, world / "recipe.yaml"
+        subprocess.run([sys.executable, "-c", code, *arguments], check=True)
     rows = {row[0]: row[1:] for row in csv.reader((tmp_path / "out/frames.csv").open())}
     bag = str(tmp_path / "bag/bag.mcap")
     assert rows["bag-000003.png"] == [bag, "/right/image", "1", "0.300", "1300000000"]

@@ -19,7 +19,6 @@ from spino_ros.labelling.class_list import as_text, write_rows
 from spino_ros.labelling.importing.importer import open_labels
 from spino_ros.labelling.prefill import write_prefill
 from spino_ros.labelling.selection.coverage import greedy_coreset
-from spino_ros.labelling.selection.cpu_encoder import cpu_encoder
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.segmenter import Segmenter
 from spino_ros.system import hardware
@@ -76,13 +75,20 @@ def select(
 
 def encoder(architecture: Architecture, tokens: int) -> Callable[[Frame], np.ndarray]:
     """From a frame to its (patches, d), each of unit length."""
-    on_cpu = hardware.devices()[0] == "cpu" and find_spec("openvino")
-    if on_cpu and (encode := cpu_encoder(architecture, tokens)):
-        return encode
-    from spino_ros.labelling.selection.patch_encoder import PatchEncoder  # torch is large
+    if hardware.devices()[0] == "cpu" and find_spec("openvino"):
+        from spino_ros.labelling.selection.cpu_encoder import cpu_encoder
 
-    on_torch = PatchEncoder(architecture, tokens)
-    return lambda frame: on_torch(frame).float().cpu().numpy()
+        run = cpu_encoder(architecture)
+    else:
+        from spino_ros.labelling.selection.patch_encoder import PatchEncoder
+
+        run = PatchEncoder(architecture).on_torch()
+
+    def encode(frame: Frame) -> np.ndarray:
+        rows, columns = (side * architecture.cell for side in token_grid(frame.size, tokens))
+        return run(resize_image(frame.rgb, (rows, columns))[None])
+
+    return encode
 
 
 def _write(

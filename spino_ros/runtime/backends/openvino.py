@@ -26,14 +26,15 @@ def start(device: str) -> str:
 class Backend:
     def __init__(self, model: Model, device: str) -> None:
         self.model, self.device, self._core = model, device, ov.Core()
-        can = self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         calibrated = (model.folder / GRAPHS["int8"]).is_file()
         self.precisions = ("int8",) * calibrated + precisions("cpu")
-        self._processor = f"{self._core.get_property('CPU', 'FULL_DEVICE_NAME')} {can}"
+        self._processor = processor(self._core)
 
     def compile(self, size: Size, precision: str) -> Runner:
         taught = digest(self.model.summaries) if self.model.card.taught else ""
-        runtime = f"{ov.__version__} {code_digest(CODE)} {taught} {settings(precision)}"
+        runtime = (
+            f"{ov.__version__} {code_digest(CODE)} {taught} {settings(precision)} {has_vnni()}"
+        )
         name = EngineKey(self._processor, runtime, self._file(precision), precision, size).file_name
         build, load = partial(self._build, size, precision), partial(self._load, precision)
         return cached_engine(name, [cache_folder()], build, load)
@@ -72,6 +73,12 @@ class Backend:
             return dict(zip(outputs_of(self.model), found.values(), strict=True))
 
         return run
+
+
+def processor(core: Any) -> str:
+    """Its name and capabilities."""
+    keys = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
+    return " ".join(str(core.get_property("CPU", key)) for key in keys)
 
 
 def settings(precision: str) -> dict[str, object]:
