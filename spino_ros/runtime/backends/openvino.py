@@ -33,7 +33,7 @@ class Backend:
     def compile(self, size: Size, precision: str) -> Runner:
         taught = digest(self.model.summaries) if self.model.card.taught else ""
         runtime = (
-            f"{ov.__version__} {code_digest(CODE)} {taught} {settings(precision)} {has_vnni()}"
+            digest(ov.__version__, code_digest(CODE), taught, settings(precision), has_vnni())
         )
         name = EngineKey(self._processor, runtime, self._file(precision), precision, size).file_name
         build, load = partial(self._build, size, precision), partial(self._load, precision)
