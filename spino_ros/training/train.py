@@ -97,6 +97,8 @@ def _write_seen(model: Model, *datasets: Dataset) -> None:
     segmenter, embeddings, thumbnails = Segmenter(model), [], []
     most = REMEMBERED // len(datasets)
     chosen = [(frames, i) for frames in datasets for i in even_indices(len(frames), most)]
+    # By shape, since each change of it may compile an engine.
+    chosen.sort(key=lambda one: segmenter.input_size(one[0].panoptic(one[1]).size))
     for frames, index in progress(chosen, "Embedding the training frames", len(chosen)):
         embeddings.append(segmenter.segment(rgb := frames[index].frame.rgb).embedding)
         thumbnails.append(grey_thumbnail(rgb))

@@ -23,6 +23,7 @@ from spino_ros.nets.weights import save_weights
 from spino_ros.runtime.model import CARD, Model
 from spino_ros.system.distributed import LOCAL_RANKS, RANKS, TIMEOUT, on_first_rank
 from spino_ros.system.files import atomic
+from spino_ros.system.process import release_memory
 from spino_ros.system.progress import progress
 from spino_ros.training.optimization.batches import TrainingTask, batches
 from spino_ros.training.optimization.muon import Muon, hidden_weights
@@ -61,6 +62,7 @@ def optimize(network: Network, tasks: Iterable[TrainingTask], seed: int, folder:
     if on_first_rank((folder / CARD).exists):
         log.info("The %s in %s is trained already", network.card.kind, folder)
         return Model.open(folder)
+    release_memory()  # an earlier network's compiled backbone waits for the garbage collector
     network.backbone.place(device, placement()[1])
     for number, task in enumerate(tasks):
         steps = run_task(network, task, folder / f"{CHECKPOINT}{number}", seed)
