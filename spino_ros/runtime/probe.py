@@ -16,7 +16,8 @@ from spino_ros.runtime.migration import format_1_digest
 from spino_ros.runtime.model import GRAPHS, NPZ_FAULTS, Model
 from spino_ros.system.files import atomic, checksum, digest
 
-MIN_AGREEMENT, MIN_COSINE, MAX_CONFIDENCE_ERROR = 0.95, 0.995, 8.0
+LIMITS, INT8_LIMITS = (0.95, 0.995, 8.0), (0.88, 0.99, 12.0)
+"""The least share of classes alike, the least cosine, and the most error in the confidence."""
 ROUGH_COSINE = 0.6
 
 
@@ -61,7 +62,7 @@ class Probe:
             if graph.is_file() and checksum(graph) != self._arrays.get(name):
                 raise DamagedModel(f"{graph} is damaged: copy or export the model again.")
 
-    def fault(self, runner: Runner, size: Size) -> str | None:
+    def fault(self, runner: Runner, precision: str, size: Size) -> str | None:
         """How the runner's answer differs from the stored one, if by more than rounding."""
         found = _summary(runner(resize_image(self._arrays["scene"], size)[None]))
         if _key(size, "label") not in self._arrays:
@@ -70,7 +71,8 @@ class Probe:
         alike = (found["label"] == stored["label"]).mean()
         cosine = found["embedding"] @ stored["embedding"]
         error = np.abs(found["confidence"].astype(float) - stored["confidence"]).mean()
-        if alike >= MIN_AGREEMENT and cosine >= MIN_COSINE and error <= MAX_CONFIDENCE_ERROR:
+        least_alike, least_cosine, most_error = INT8_LIMITS if precision == "int8" else LIMITS
+        if alike >= least_alike and cosine >= least_cosine and error <= most_error:
             return None
         return f"{alike:.1%} of classes alike, cosine {cosine:.3f}, confidence off by {error:.1f}"
 

@@ -26,13 +26,13 @@ class ShapeError(SpinoError):
 def first_sound_precision(
     precisions: Sequence[str],
     compile_in: Callable[[str], Runner],
-    check: Callable[[Runner], str | None],
+    check: Callable[[Runner, str], str | None],
     warn: Callable[[str], None],
 ) -> tuple[str, Runner]:
     """The first that compiles, and in which `check` finds no fault."""
     precision, *slower = precisions
     try:
-        if fault := check(runner := compile_in(precision)):
+        if fault := check(runner := compile_in(precision), precision):
             raise SpinoError(
                 f"The backend computes wrong results in {precision} ({fault}): use another."
             )
@@ -117,8 +117,8 @@ class Session:
             release_memory()  # compiling takes twice what running does
             return runner
 
-        def check(runner: Runner) -> str | None:
-            return self._probe.fault(runner, size) if self._probe else None
+        def check(runner: Runner, precision: str) -> str | None:
+            return self._probe.fault(runner, precision, size) if self._probe else None
 
         choices = self._precisions(backend, size)
         self.precision, runner = first_sound_precision(choices, compile_in, check, self._warn)

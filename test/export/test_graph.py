@@ -74,7 +74,7 @@ def test_the_graph_keeps_to_what_tensorrt_10_3_reads_rightly(street, precision):
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
 def test_a_smaller_graph_answers_the_probe_on_onnx_runtime(street, precision):
     size, backend = street.card.input_size((375, 1242)), onnxruntime.Backend(street, "cpu")
-    assert not Probe(street).fault(backend.compile(size, precision), size)
+    assert not Probe(street).fault(backend.compile(size, precision), precision, size)
 
 
 def test_the_int8_graph_is_symmetric_and_has_float_biases(street):

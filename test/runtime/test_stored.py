@@ -13,7 +13,9 @@ from spino_ros.core.card import FORMAT
 from spino_ros.core.labels import LabelSpace
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sources import Source
+from spino_ros.export.calibration import quantized_layers, stored_ranges
 from spino_ros.export.onnx_export import export
+from spino_ros.nets.weights import load_network
 from spino_ros.runtime.model import Model
 from spino_ros.teaching.teach import teach
 
@@ -36,7 +38,7 @@ def test_a_stored_model_runs(backend):
     assert segmenter(example.rgb).semantic()[40, 40] == 4
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_stored_student_runs_exports_and_can_be_taught(version, tmp_path, monkeypatch):
     """Each is from `spino learn` in the release that brought its format."""
     shutil.copytree(STORED.with_name(f"format-{version}") / "student", tmp_path / "student")
@@ -50,8 +52,25 @@ def test_a_stored_student_runs_exports_and_can_be_taught(version, tmp_path, monk
     teach("student", cones, Path("taught"))
     assert Segmenter.load("taught")(showing(CONE, 3).frame.rgb).semantic()[40, 40] == 4
     if version < FORMAT:
-        assert same_segments(Segmenter(export("student"))(sample.frame.rgb), found) > 0.99
+        assert (
+            same_segments(Segmenter(export("student", half=False))(sample.frame.rgb), found) > 0.99
+        )
         assert json.loads(Path("student/card.json").read_text())["format"] == FORMAT
+
+
+def test_a_stored_calibration_gives_int8_and_still_fits_the_layers(tmp_path, monkeypatch):
+    shutil.copytree(STORED.with_name("format-4") / "student", tmp_path / "student")
+    shutil.copytree(STORED / "backbone", tmp_path / "backbone")
+    monkeypatch.chdir(tmp_path)
+    segmenter = Segmenter.load("student", "openvino")
+    assert same_segments(segmenter(scene(50).frame.rgb), scene(50).panoptic) > 0.95
+    assert segmenter.precision == "int8"
+    model = segmenter.model
+    student = load_network(model.card, model.weights)
+    layers = quantized_layers(student)
+    assert [r.shape[1] for r in stored_ranges(model, student).values()] == [
+        layer.in_channels for layer in layers.values()
+    ]
 
 
 def test_a_stored_generator_runs(monkeypatch):

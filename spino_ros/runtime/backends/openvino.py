@@ -32,9 +32,7 @@ class Backend:
 
     def compile(self, size: Size, precision: str) -> Runner:
         taught = digest(self.model.summaries) if self.model.card.taught else ""
-        runtime = (
-            digest(ov.__version__, code_digest(CODE), taught, settings(precision), has_vnni())
-        )
+        runtime = digest(ov.__version__, code_digest(CODE), taught, settings(precision), has_vnni())
         name = EngineKey(self._processor, runtime, self._file(precision), precision, size).file_name
         build, load = partial(self._build, size, precision), partial(self._load, precision)
         return cached_engine(name, [cache_folder()], build, load)
@@ -111,18 +109,21 @@ def _linear_as_convolutions(graph: Any) -> None:
     for node in graph.get_ordered_ops():
         if node.get_type_name() != "MatMul":
             continue
-        if (whole := _first_source(node.input_value(1))).get_element_type() == ov.Type.i8:
-            steps = _first_source(node.input_value(1).get_node().input_value(1))
+        if (whole := _source(node, 1)).get_element_type() == ov.Type.i8:
+            steps = _source(node.input_value(1).get_node(), 1).get_data().reshape(-1, 1, 1, 1)
             kernel = op.convert(op.constant(whole.get_data().T[..., None, None].copy()), "f32")
-            kernel = op.multiply(kernel, steps.get_data().reshape(-1, 1, 1, 1))
-            image = op.transpose(op.unsqueeze(node.input_value(0), 1), [0, 3, 1, 2])
-            product = op.convolution(image, kernel, [1, 1], [0, 0], [0, 0], [1, 1])
+            tokens, low, high, *_ = _source(node, 0, "FakeQuantize").input_values()
+            # Transposed first, since OpenVINO computes wrong results if that comes in between.
+            image = op.transpose(op.unsqueeze(tokens, 1), [0, 3, 1, 2])
+            levels = op.fake_quantize(image, low, high, low, high, 256)
+            unpadded = [1, 1], [0, 0], [0, 0], [1, 1]
+            product = op.convolution(levels, op.multiply(kernel, steps), *unpadded)
             node.output(0).replace(op.squeeze(op.transpose(product, [0, 2, 3, 1]), 1).output(0))
 
 
-def _first_source(value: Any) -> Any:
-    """The constant or the input that is reached through each node's first input."""
-    node = value.get_node()
-    while node.get_input_size():
+def _source(node: Any, port: int, kind: str = "Constant") -> Any:
+    """The nearest node of this kind, or else an input, on the way back through first inputs."""
+    node = node.input_value(port).get_node()
+    while node.get_type_name() != kind and node.get_input_size():
         node = node.input_value(0).get_node()
     return node
