@@ -52,9 +52,8 @@ def test_a_stored_student_runs_exports_and_can_be_taught(version, tmp_path, monk
     teach("student", cones, Path("taught"))
     assert Segmenter.load("taught")(showing(CONE, 3).frame.rgb).semantic()[40, 40] == 4
     if version < FORMAT:
-        assert (
-            same_segments(Segmenter(export("student", half=False))(sample.frame.rgb), found) > 0.99
-        )
+        again = Segmenter(export("student", half=False))
+        assert same_segments(again(sample.frame.rgb), found) > 0.99
         assert json.loads(Path("student/card.json").read_text())["format"] == FORMAT
 
 
