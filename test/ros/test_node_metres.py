@@ -144,7 +144,8 @@ def test_a_least_confidence_and_a_region_while_running(rig, toy):
 
     before, confidence = ask()
     assert rig.set("min_confidence", "0.1, Grass=1").successful
-    assert (ask()[0][(before == GRASS) & (confidence < 255)] == VOID).mean() > 0.99
+    unsure = (before == GRASS) & (confidence < 250)  # a sure cell blends with its neighbours
+    assert unsure.sum() > 100 and (ask()[0][unsure] == VOID).mean() > 0.99
     assert np.array_equal(ask()[0] == SKY, before == SKY)
     for name, value, reason in [
         ("min_confidence", "cow=0.5", "no class 'cow'"),

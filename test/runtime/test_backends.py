@@ -310,7 +310,7 @@ def test_a_change_to_the_graphs_code_or_the_mask_finds_no_stale_export(toy_copy,
     save(toy_copy / "ego.png", RGB)
     assert places[0] == places[1] and len({*places, cached()}) == 3
     assert all(
-        [*cache.PACKAGE.glob(pattern)] for pattern in (*first_use.EXPORT_CODE, *openvino.CODE)
+        [*cache.PACKAGE.glob(pattern)] for pattern in (*first_use.EXPORT_CODE, openvino.CODE)
     )
 
 
@@ -319,6 +319,7 @@ def test_first_use_exports_into_the_cache_and_not_the_package(street):
     bundled = Model.open("street").folder
     assert {file.name for file in bundled.iterdir()} == {
         "README.md",
+        "calibration.npz",
         "card.json",
         "weights.safetensors",
     }

@@ -23,6 +23,7 @@ from spino_ros.runtime.segmenter import Segmenter
 from spino_ros.runtime.session import ShapeError
 
 IDLE = 0.1  # seconds between looks for a newly loaded model
+LAST_FRAME = 0.5  # seconds
 WHOSE_MASK = (
     "The model's static mask is left out, since it may be another camera's: set static_mask, "
     "with a black picture for a camera that needs none."
@@ -50,8 +51,10 @@ class Worker(Thread):
         self._woken.set()
 
     def end(self) -> None:
+        """Waits a moment for the thread, which holds the model, but never for a hung backend."""
         self._ended = True
         self.wake()
+        self.join(LAST_FRAME)
 
     def run(self) -> None:
         while not self._ended:
