@@ -29,7 +29,7 @@ from spino_ros.nets.weights import new_network
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.backends.openvino import ov, settings
 from spino_ros.system import hardware
-from spino_ros.system.process import reuse_memory
+from spino_ros.system.process import openvino_core, reuse_memory
 
 ROUNDS, KITTI = 15, (375, 1242)
 MATCHES = (
@@ -60,8 +60,8 @@ def on_openvino(name: str, network: nn.Module, precisions: list[str]) -> dict[tu
     graph = ov.convert_model(network, example_input=image, input=[image.shape])
     for precision in precisions:
         chosen = with_nncf(graph, image.numpy(), name) if precision == "int8" else graph
-        infer = ov.Core().compile_model(chosen, "CPU", settings(precision)).create_infer_request()
-        runs[name, precision] = lambda _, infer=infer.infer: infer(image.numpy(), True, True)
+        model = openvino_core().compile_model(chosen, "CPU", settings(precision))
+        runs[name, precision] = lambda _, model=model: model(image.numpy(), True, True)
     return runs
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from hypothesis import settings
 
 from spino_ros.data.footage import street_frames
@@ -89,9 +89,13 @@ def write_world(folder):
 
 
 @pytest.fixture(scope="session")
-def toy(world):
+def toy(world, request):
     """The folder of a model that `spino learn` made of the toy world."""
     inputs = world / "labels", world / "recording", "--config", world / "recipe.yaml"
+    try:
+        FileLock(world / "toy.lock").acquire(timeout=0).lock.release()
+    except Timeout:  # another worker is learning it, so this one makes the other slow fixture
+        request.getfixturevalue("street")
     with FileLock(world / "toy.lock"):
         if not (world / "toy.work/report.html").exists():
             done = spino("learn", *inputs, "-o", world / "toy")

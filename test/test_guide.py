@@ -20,7 +20,7 @@ from spino_ros.ros.tools import launching
 
 from bag_kit import camera_info, image, write_bag
 from click_kit import click_everything, define_classes
-from kit import ROOT, scene, spino
+from kit import ROOT, scene
 from ros_kit import Rig
 
 GUIDE = (ROOT / "docs" / "guide.md").read_text()
@@ -66,6 +66,9 @@ def launch(stack, folder, arguments):
 def test_the_guide(ros, world, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("spino_ros.labelling.clicks.web.server.serve", label)
+    # Tracing the graphs of two models would take four minutes, and `toy` has had it done.
+    monkeypatch.setattr("spino_ros.export.onnx_export.write_graphs", lambda *_: None)
+    monkeypatch.setattr("spino_ros.runtime.backends.FASTEST_FIRST", ("torch:cpu",))
     frames = [("/camera/image_raw", image(s.frame.rgb, i)) for i, s in enumerate(SCENES)]
     write_bag(tmp_path / "drive", [("/camera/camera_info", camera_info()), *frames])
     recipe = yaml.safe_load((world / "recipe.yaml").read_text())
@@ -75,15 +78,12 @@ def test_the_guide(ros, world, tmp_path, monkeypatch):
 
     with ExitStack() as running:
         for program, command, *arguments in map(shlex.split, COMMANDS):
-            if command == "label":
-                app([command, *arguments, "--config", "short.yaml"], standalone_mode=False)
-            elif program == "spino":
+            if program == "spino":
                 short = [] if command == "import" else ["--config", "short.yaml"]
-                done = spino(command, *arguments, *short)
-                assert done.returncode == 0, done.stderr
+                app([command, *arguments, *short], standalone_mode=False)
             elif command == "launch":
                 running.close()
-                rig = launch(running, tmp_path, arguments[2:])
+                rig = launch(running, tmp_path, [*arguments[2:], "backend:=torch:cpu", "tokens:=0"])
             elif command == "service":
                 assert rig.call(arguments[1].removeprefix("/spino/"), Trigger).success
                 rig.until(lambda: "Saved frame 8" in rig.log)  # noqa: B023

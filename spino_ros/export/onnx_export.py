@@ -23,6 +23,7 @@ from spino_ros.runtime.first_use import cached_copy
 from spino_ros.runtime.model import GRAPHS, Model
 from spino_ros.runtime.probe import write_probe
 from spino_ros.system.files import atomic
+from spino_ros.system.process import collector_paused
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ def _trace(student: Student) -> onnx_ir.Model:
     rows, columns = (torch.export.Dim(name, min=2, max=1024) for name in ("rows", "columns"))
     example = torch.zeros(1, 3 * cell, 5 * cell, 3, dtype=torch.uint8)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), collector_paused():
         warnings.simplefilter("ignore")  # the exporter's remarks on its own internals
         program = torch.onnx.export(
             student,

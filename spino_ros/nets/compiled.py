@@ -3,17 +3,15 @@
 import warnings
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from spino_ros.system.process import import_openvino
+from spino_ros.system.process import import_openvino, openvino_core
 
 MIN_WEIGHTS = 5e6  # a smaller network has run before it is compiled
-KEPT_SHAPES = 8
 
 
 def should_compile(network: nn.Module) -> bool:
@@ -25,13 +23,11 @@ def should_compile(network: nn.Module) -> bool:
 def compiled(network: nn.Module, example: Tensor) -> Callable[[Tensor], Tensor]:
     """`network` for inputs of any size, in the precision of `example`."""
     graph, dtype = converted(deepcopy(network).float(), [example]), example.dtype
-
-    @lru_cache(KEPT_SHAPES)
-    def request(shape: torch.Size) -> Callable[..., dict[int, object]]:
-        return _request(graph, [shape], dtype)
+    # A model for each size is no faster, and each would hold its own weights.
+    infer = _request(graph, [[*example.shape[:2], -1, -1]], dtype)
 
     def run(image: Tensor) -> Tensor:
-        found = request(image.shape)(image.float().numpy(), share_outputs=True)[0]
+        found = infer(image.float().numpy(), share_outputs=True)[0]
         return torch.from_numpy(found).to(dtype, copy=True)
 
     return run
@@ -65,6 +61,6 @@ def converted(network: nn.Module, examples: Sequence[Tensor]) -> Any:
 
 def _request(graph: Any, shapes: Sequence[Sequence[int]], dtype: torch.dtype) -> Any:
     settings = {"INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32"}
-    (fixed := graph.clone()).reshape({place: [*shape] for place, shape in enumerate(shapes)})
-    model = import_openvino().Core().compile_model(fixed, "CPU", settings)
+    graph.reshape({place: [*shape] for place, shape in enumerate(shapes)})
+    model = openvino_core().compile_model(graph, "CPU", settings)
     return model.create_infer_request().infer

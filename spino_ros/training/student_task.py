@@ -53,8 +53,9 @@ def student_task(student: Student, plan: Plan, pseudo: Dataset, camera: Size) ->
     def draw(step: int, slot: int, rng: Rng) -> View:
         kind = np.random.default_rng([recipe.seed, step]).choice(len(kinds), p=shares)
         view = stream(kind, source_of(slot)).draw(step / stage.steps, rng)
-        if recipe.window < 1 and transform.backbone:
-            view = window_of(view, stage.architecture.cell, recipe.window, rng)
+        share = recipe.window / max(1, kinds[kind][1])  # a finer view costs no more than the others
+        if share < 1 and transform.backbone:
+            view = window_of(view, stage.architecture.cell, share, rng)
         if plan.extra:
             view = view | {"merged": torch.tensor(plan.extra.merged) & (source_of(slot) == EXTRA)}
         return with_seeds(view, rng) if stage.architecture.has_mask_head else view

@@ -18,6 +18,7 @@ from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters
 
 from spino_ros.ros.node.health import ERROR, OK, WARN
+from spino_ros.ros.node.loader import RELEASE_DELAY
 from spino_ros.ros.node.settings import Settings
 from spino_ros.system.hardware import gpu_name
 
@@ -183,7 +184,7 @@ def test_a_manager_can_drive_the_lifecycle_and_memory_stays_flat(rig, street):
         assert (go("CONFIGURE"), go("ACTIVATE")) == ("inactive", "active")
         rig.ask(camera, frame(RGB, seconds), inbox)
         assert go("DEACTIVATE") == "inactive"
-        rig.wait(0.5, meanwhile=lambda: camera.publish(frame(RGB, 5)))
+        rig.wait(RELEASE_DELAY, meanwhile=lambda: camera.publish(frame(RGB, 5)))  # a thread's life
         assert go("CLEANUP") == "unconfigured"
         usage.append(re.findall(r"(?:VmRSS|Threads):\s*(\d+)", status.read_text()))
     assert {answer.header.stamp.sec for answer in inbox} == {10, 20, 30, 40}

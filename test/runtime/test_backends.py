@@ -351,3 +351,17 @@ def test_a_graph_runs_without_weights_torch_or_telemetry(toy_copy, tmp_path, bac
         check=True,
     )
     assert not list(home.iterdir())
+
+
+def test_a_signal_is_handled_after_several_models_have_gone():
+    program = """if True:
+        import gc, signal, sys
+        from spino_ros import Segmenter
+        signal.signal(signal.SIGINT, lambda *_: print("handled"))
+        models = [Segmenter.load(sys.argv[1], "openvino") for _ in range(2)]
+        while models:
+            del models[0]
+            gc.collect()
+        signal.raise_signal(signal.SIGINT)"""
+    command = sys.executable, "-c", program, ROOT / "test/stored/format-1/model"
+    assert subprocess.check_output(command, text=True) == "handled\n"

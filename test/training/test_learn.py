@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -44,6 +45,7 @@ def test_the_model_folder_has_no_frames_pickles_or_backbone(toy):
 
     names = {file.name for file in toy.iterdir()} - {".spino-job"}
     assert names == {
+        "calibration.npz",
         "card.json",
         "weights.safetensors",
         "model.onnx",
@@ -67,7 +69,7 @@ def test_training_resumes_to_the_same_weights(world, tmp_path, monkeypatch):
     whole = fit_generator(Plan(world / "labels", recipe), tmp_path / "whole")
 
     def interrupted(steps, *_):
-        yield from steps[:3]
+        yield from islice(steps, 3)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
@@ -76,9 +78,9 @@ def test_training_resumes_to_the_same_weights(world, tmp_path, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             fit_generator(Plan(world / "labels", recipe), tmp_path / "parts")
     taken = []
-    monkeypatch.setattr(loop, "progress", lambda steps, *_: taken.extend(steps) or steps)
+    monkeypatch.setattr(loop, "progress", lambda steps, *_: taken.extend(steps) or taken)
     parts = fit_generator(Plan(world / "labels", recipe), tmp_path / "parts")
-    assert taken == [3, 4, 5, 6, 7]
+    assert [step for step, _ in taken] == [3, 4, 5, 6, 7]
     assert parts.weights.read_bytes() == whole.weights.read_bytes()
 
 

@@ -88,17 +88,20 @@ def test_the_token_budget_is_free_at_run_time(toy, world):
         Segmenter.load(toy, tokens=500)
 
 
-def on_two_ranks(*arguments):
+WITHOUT_GRAPHS = """
+from spino_ros.cli.main import main
+from spino_ros.export import onnx_export
+from spino_ros.runtime import backends
+
+onnx_export.write_graphs = lambda *_: None  # tracing takes minutes, and is the same on any rank
+backends.FASTEST_FIRST = ("torch:cpu",)
+main()
+"""
+
+
+def on_two_ranks(*arguments, program=("-m", "spino_ros")):
     launcher = "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
-    command = [
-        sys.executable,
-        "-m",
-        *launcher,
-        "--master-port=29583",
-        "-m",
-        "spino_ros",
-        *arguments,
-    ]
+    command = [sys.executable, "-m", *launcher, "--master-port=29583", *program, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
 
@@ -111,7 +114,8 @@ def test_two_ranks_give_the_same_pseudo_labels_and_loss(toy, world, tmp_path, mo
     assert Dataset(pseudo).names == alone.names
     assert evaluate(pseudo, alone.folder)["PQ"] > 99.9
     inputs = world / "labels", world / "recording", "--config", world / "recipe.yaml"
-    on_two_ranks("learn", *inputs, "-o", tmp_path / "model")
+    (script := tmp_path / "without_graphs.py").write_text(WITHOUT_GRAPHS)
+    on_two_ranks("learn", *inputs, "-o", tmp_path / "model", program=[script])
     assert "Found well: sky, grass" in Page(tmp_path / "model.work/report.html").text
     one, two = (np.mean(Model.open(m).card.losses[-10:]) for m in (toy, tmp_path / "model"))
     assert two == pytest.approx(one, rel=0.2)

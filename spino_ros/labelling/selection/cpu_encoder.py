@@ -14,13 +14,14 @@ from spino_ros.runtime.backends.openvino import ov, processor, settings
 from spino_ros.runtime.cache import cache_folder, code_digest
 from spino_ros.system.files import digest
 from spino_ros.system.hardware import precisions
+from spino_ros.system.process import openvino_core
 
 CODE = "nets/backbone.py", "labelling/selection/*_encoder.py"
 KEPT_SHAPES = 2
 
 
 def cpu_encoder(architecture: Architecture) -> Callable[[np.ndarray], np.ndarray]:
-    core, options = ov.Core(), settings(precisions("cpu")[0])
+    core, options = openvino_core(), settings(precisions("cpu")[0])
     own_backbone = sorted(Path(architecture.backbone).glob("*.safetensors"))
     runtime = processor(core), ov.__version__, options, code_digest(*CODE)
     bound = digest(runtime, architecture, *own_backbone)

@@ -13,7 +13,7 @@ from spino_ros.runtime.cache import cache_folder, code_digest
 from spino_ros.runtime.model import GRAPHS, Model
 from spino_ros.system.files import digest
 from spino_ros.system.hardware import has_vnni, precisions
-from spino_ros.system.process import import_openvino
+from spino_ros.system.process import import_openvino, openvino_core
 
 ov = import_openvino()
 CODE = "runtime/backends/openvino.py"
@@ -25,7 +25,7 @@ def start(device: str) -> str:
 
 class Backend:
     def __init__(self, model: Model, device: str) -> None:
-        self.model, self.device, self._core = model, device, ov.Core()
+        self.model, self.device, self._core = model, device, openvino_core()
         calibrated = (model.folder / GRAPHS["int8"]).is_file()
         self.precisions = ("int8",) * calibrated + precisions("cpu")
         self._processor = processor(self._core)
