@@ -32,17 +32,21 @@ def calibration_frames(source: Source) -> list[np.ndarray]:
     return [frame.rgb for frame in source.frames(names)]
 
 
-def quantized_layers(network: nn.Module) -> dict[str, nn.Module]:
+def quantized_layers(student: Student) -> dict[str, nn.Module]:
     """In an order that stays the same where a release of transformers renames them."""
+    if student.card.architecture.adapter == "paper":  # which is for comparison, as published
+        return {}
+    layers = (named for named in student.named_modules() if not named[0].startswith("decoder."))
+    return {name: layer for name, layer in layers if _is_large(layer)}
 
-    def is_large(layer: nn.Module) -> bool:
-        if isinstance(layer, nn.Conv2d):
-            large = layer.in_channels >= MIN_CHANNELS and layer.weight.numel() >= MIN_KERNEL
-            return large and layer.groups == 1
-        return isinstance(layer, nn.Linear) and min(layer.weight.shape) >= MIN_LINEAR_WIDTH
 
-    parts = "backbone.", "adapter."
-    return {n: one for n, one in network.named_modules() if n.startswith(parts) and is_large(one)}
+def _is_large(layer: nn.Module) -> bool:
+    """And has a bias, which takes the shift of its input."""
+    if isinstance(layer, nn.Conv2d):
+        large = layer.in_channels >= MIN_CHANNELS and layer.weight.numel() >= MIN_KERNEL
+    else:
+        large = isinstance(layer, nn.Linear) and min(layer.weight.shape) >= MIN_LINEAR_WIDTH
+    return large and layer.bias is not None
 
 
 def calibrate(model: Model, student: Student, frames: Sequence[np.ndarray]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from spino_ros import Segmenter, SpinoError
 from spino_ros.core.card import FORMAT
@@ -66,6 +67,7 @@ def test_a_stored_calibration_gives_int8_and_still_fits_the_layers(tmp_path, mon
     assert segmenter.precision == "int8"
     model = segmenter.model
     student = load_network(model.card, model.weights)
+    student.freeze(torch.device("cpu"), torch.float32)
     layers = quantized_layers(student)
     assert [r.shape[1] for r in stored_ranges(model, student).values()] == [
         layer.in_channels for layer in layers.values()

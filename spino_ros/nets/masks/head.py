@@ -74,15 +74,14 @@ class Proposals(NamedTuple):
         likeness = (self.kernel @ embedding.flatten(2)).unflatten(2, embedding.shape[2:])
         return likeness + (self.bias[..., None] - down)[..., None] - across[:, :, None]
 
-    def at(self, cells: Tensor, embedding: Tensor) -> Tensor:
-        """(b, n, m): each mask's logit at some cells (b, m, 2), whose embedding is (b, m, c)."""
-        down, across = (self._fall_off(axis, cells[:, None, :, axis], 1) for axis in (0, 1))
+    def at(self, places: Tensor, embedding: Tensor, stride: int = 1) -> Tensor:
+        """(b, n, m): each mask's logit at places (b, m, 2) of this stride, with this embedding."""
+        down, across = (self._fall_off(axis, places[:, None, :, axis], stride) for axis in (0, 1))
         return self.kernel @ embedding.transpose(1, 2) + self.bias[..., None] - down - across
 
     def at_seeds(self, embedding: Tensor) -> Tensor:
         """(b, n, n): each mask's logit at each seed."""
-        cells = self.seeds * SEED_STRIDE
-        return self.at(cells + (SEED_STRIDE - 1) / 2, _under(cells, embedding, 1))
+        return self.at(self.seeds, _under(self.seeds * SEED_STRIDE, embedding, 1), SEED_STRIDE)
 
     def _fall_off(self, axis: int, places: Tensor, stride: int) -> Tensor:
         return STEEPNESS * ((self.from_centre(axis, places, stride).square() + 1).sqrt() - 1)
