@@ -23,6 +23,7 @@ from spino_ros.training.plan import Plan, frame_digest
 from spino_ros.training.pretrained import same_classes, same_layers
 from spino_ros.training.train import train_student
 from spino_ros.training.validation.choice import MARGIN, Choice
+from spino_ros.training.validation.cross_validation import cross_validate
 
 log = logging.getLogger(__name__)
 
@@ -46,16 +47,19 @@ class FurtherRound:
         self._generator, self._held = _generator_of(earlier, plan), _held_out(earlier, plan.truth)
         self._recipe = _continuing(plan, earlier)
         rest = [name for index, name in enumerate(plan.truth.names) if index not in self._held]
-        share = GENERATOR_SHARE if self._generator else 1
-        recipe = replace(
-            self._shortened(TRIAL_SHARE), generator=plan.recipe.generator.shortened(share)
-        )
+        self.validates = self._generator is None
+        """Whether a new generator is needed, with its cross-validation."""
+        generator = plan.recipe.generator.shortened(1 if self.validates else GENERATOR_SHARE)
+        recipe = replace(self._shortened(TRIAL_SHARE), generator=generator)
         labels = on_first_rank(lambda: write_subset(plan.truth, rest, work / "trial_labels"))
         self.trial = Plan(labels, recipe)
 
     def fit_generator(self) -> tuple[Model, Dataset | None]:
-        """With the earlier one's settings. Also gives its predictions for the held-out frames."""
-        choice = Choice.of(self._generator.card) if self._generator else None
+        """Also gives its predictions for the held-out frames."""
+        if self._generator:
+            choice = Choice.of(self._generator.card)
+        else:
+            choice, _ = cross_validate(self.trial, self._work / "trial_folds")
         generator = fit_generator(self.trial, self._work / GENERATOR, choice, self._generator)
         if not self._held:
             return generator, None
@@ -77,9 +81,7 @@ class FurtherRound:
         models = self._earlier.folder, self._work / "trial"
         before, after = (evaluate(model, labels, "torch") for model in models)
         gain = after["PQ"] - before["PQ"]
-        word = (
-            "better than" if gain >= MARGIN else "worse than" if -gain >= MARGIN else "level with"
-        )
+        word = "level with" if abs(gain) < MARGIN else "better than" if gain > 0 else "worse than"
         figures = ", ".join(f"{k} {after[k]:.1f} against {before[k]:.1f}" for k in ("PQ", "mIoU"))
         return f"The new model is {word} {name}: {figures}. Held-out frames: {len(labels)}."
 
@@ -108,12 +110,9 @@ def _generator_of(earlier: Model, plan: Plan) -> Model | None:
     """The one in its work folder, if that is still there and fits the labels."""
     if not ((folder := work_folder(earlier.folder) / GENERATOR) / CARD).is_file():
         return None
-    cards = (generator := Model.open(folder)).card, plan.generator
-    return (
-        generator
-        if same_layers(*(c.architecture for c in cards)) and same_classes(*cards)
-        else None
-    )
+    old, new = (generator := Model.open(folder)).card, plan.generator
+    fits = same_layers(old.architecture, new.architecture) and same_classes(old, new)
+    return generator if fits else None
 
 
 def _held_out(earlier: Model, truth: Dataset) -> list[int]:

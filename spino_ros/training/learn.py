@@ -39,13 +39,14 @@ def learn(
     source, work = as_source(sources), work_folder(output)
     if not (work / "pseudo").exists():
         require_empty(output)  # now, and not after an hour's work
-    plan = Plan(labels, recipe)
+    earlier, plan = Model.open(start) if start else None, Plan(labels, recipe)
     frames = _frames_to_label(source, plan)
     sized = plan.for_frames(len(frames))
-    if further := FurtherRound(Model.open(start), sized, work) if start else None:
+    if further := FurtherRound(earlier, sized, work) if earlier else None:
         frames = frames[:: further.FRAME_STEP]
     log.info("Learning from %d labelled frames and %d others.", len(plan.truth), len(frames))
-    timetable = Timetable(further.trial if further else sized, len(frames), not further)
+    validates = not further or further.validates
+    timetable = Timetable(further.trial if further else sized, len(frames), validates)
 
     timetable.announce(FIT)
     if further:
