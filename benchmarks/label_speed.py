@@ -57,7 +57,7 @@ def measure(page: Page, server: subprocess.Popen, started: float) -> None:
         with page.expect_response("**/act") as answer:
             page.mouse.click(box["x"] + x, box["y"] + y)
         spent, revision = used() - before, answer.value.json()["view"]["revision"]
-        return page.wait_for_function(f"taken[{revision}]", polling=50).json_value(), spent
+        return page.wait_for_function(f"() => taken[{revision}]", polling=50).json_value(), spent
 
     def report(what: str, clock: float, processor: float) -> None:
         print(f"{what}: {clock:.3f} s, with {processor:.3f} s of processor time", flush=True)
