@@ -21,7 +21,6 @@ CURVES = {
     ("street", "int8"): (138, 275, 550, 1100, 1650),
     ("street", "fp32"): (550,),
     ("fast", "int8"): (190,),
-    ("fast", "fp32"): (190,),
 }
 
 if __name__ == "__main__":
@@ -44,7 +43,7 @@ if __name__ == "__main__":
         places = [(1000 * seconds[key], quality[key]) for key in keys]
         axes.plot(*zip(*places, strict=True), "o-", label=f"{model}, {precision.upper()}")
         for tokens, place in zip(budgets, places, strict=True):
-            shift = (4, -11) if (model, precision) != ("fast", "int8") else (-19, 3)
+            shift = (4, -11) if model == "street" else (-19, 3)
             axes.annotate(str(tokens), place, shift, textcoords="offset points", size=8)
     axes.set(xlabel="Milliseconds a frame; the numbers are tokens", ylabel="PQ", xlim=(0, None))
     axes.margins(y=0.12)

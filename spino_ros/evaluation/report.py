@@ -64,6 +64,10 @@ def write_report(
 
     worst = sorted(errors, key=errors.__getitem__, reverse=True)
     scores, agreed = folds.summary(), agreement.summary()
+    if generator.card.crowds:  # among which no thing can be matched
+        things = (agreed["classes"][c.name] for c in labels.classes if c.is_thing)
+        for row in (agreed, *things):
+            row["PQ"] = None
     rows = [_row(label, counts, scores, agreed) for label in range(len(labels))]
     page = Template(Path(__file__).with_suffix(".html").read_text(), autoescape=True).render(
         name=student.folder.resolve().name,
@@ -89,11 +93,11 @@ def write_report(
 
 def _findings(scores: dict[str, Any] | None, agreed: dict[str, Any], rows: list[Any]) -> str:
     scored = {"The generator, on held-out frames": scores, "The student, on pseudo-labels": agreed}
-    lines = [
-        f"{what}: PQ {found['PQ'] or 0:.1f}, mIoU {found['mIoU'] or 0:.1f}."
-        for what, found in scored.items()
-        if found
-    ]
+    lines = []
+    for what, found in scored.items():
+        if found:
+            figures = (f"{k} {found[k]:.1f}" for k in ("PQ", "mIoU") if found[k] is not None)
+            lines.append(f"{what}: {', '.join(figures)}.")
     for verdict in (*VERDICTS, "untested"):
         if names := [row["category"].name for row in rows if row["verdict"] == verdict]:
             lines.append(f"{verdict.capitalize()}: {', '.join(names)}.")

@@ -41,12 +41,11 @@ def learn(
         require_empty(output)  # now, and not after an hour's work
     earlier, plan = Model.open(start) if start else None, Plan(labels, recipe)
     frames = _frames_to_label(source, plan)
-    sized = plan.for_frames(len(frames))
-    if further := FurtherRound(earlier, sized, work) if earlier else None:
+    if further := FurtherRound(earlier, plan, work) if earlier else None:
         frames = frames[:: further.FRAME_STEP]
     log.info("Learning from %d labelled frames and %d others.", len(plan.truth), len(frames))
     validates = not further or further.validates
-    timetable = Timetable(further.trial if further else sized, len(frames), validates)
+    timetable = Timetable(further.trial if further else plan, len(frames), validates)
 
     timetable.announce(FIT)
     if further:
@@ -57,7 +56,7 @@ def learn(
     timetable.announce(SEGMENT)
     pseudo = segment(generator.folder, source, work / "pseudo", only=set(frames))
     timetable.announce(TRAIN)
-    student = train(further.after_trial(pseudo) if further else sized, pseudo.folder, output)
+    student = train(further.after_trial(pseudo) if further else plan, pseudo.folder, output)
 
     report = partial(write_report, work / REPORT, plan.truth, held_out, pseudo, generator, student)
     log.info("%s", on_first_rank(report))

@@ -3,7 +3,6 @@
 import logging
 import zlib
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +25,6 @@ from spino_ros.training.pretrained import pretrained_model
 log = logging.getLogger(__name__)
 
 SURVEYED = 500
-LEAST_STEPS = 0.33  # of the default
 HELD_PIXELS = 1e8  # of labelled frames in memory. Past that, each view decodes its frame anew
 
 
@@ -72,15 +70,6 @@ class Plan:
         licence = card.licence if free else start.card.licence
         recipe = card.recipe | {"pretrained": start.folder.name}
         return replace(card, recipe=recipe, drivable=drivable, licence=licence)
-
-    def for_frames(self, count: int) -> "Plan":
-        """A short recording is learned in fewer steps, unless the user has set their number."""
-        stage, default, plan = self.recipe.student, Recipe(), copy(self)
-        if self.pretrained and stage.steps == default.student.steps:
-            share = min(1, max(LEAST_STEPS, count / default.frames))
-            plan.recipe = replace(self.recipe, student=stage.shortened(share))
-            vars(plan).pop("student", None)
-        return plan
 
     @property
     def tries_mask_head(self) -> bool:

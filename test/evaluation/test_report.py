@@ -13,7 +13,7 @@ from spino_ros.runtime.model import Model
 from spino_ros.training.fit import fit_generator
 from spino_ros.training.plan import Plan
 
-from kit import GRASS, LABELS, Page, only, scene, write_dataset
+from kit import BALL, GRASS, LABELS, Page, only, scene, write_dataset
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(toy, world, tmp_path):
@@ -71,3 +71,15 @@ def test_the_report_distrusts_things_that_come_out_in_pieces(toy, tmp_path):
     write_report(tmp_path / "page.html", truth, held_out, truth, model, model)
     text = Page(tmp_path / "page.html").text
     assert "Found well: sky, grass." in text and "Needs another label: ball, box." in text
+
+
+def test_pseudo_labels_of_crowds_do_not_count_against_a_thing(toy, tmp_path):
+    frames = [replace(s := scene(i), frame=replace(s.frame, name=str(i))) for i in range(4)]
+    truth, model = Dataset(write_dataset(tmp_path / "labels", frames)), Model.open(toy)
+    crowds = [replace(s, panoptic=s.panoptic.as_crowds()) for s in frames]
+    stray = crowds[0].panoptic
+    stray.ids[stray.semantic() == BALL] = 1  # so the student finds one ball that matches nothing
+    pseudo = Dataset(write_dataset(tmp_path / "crowds", crowds))
+    generator = replace(model, card=replace(model.card, crowds=True))
+    findings = write_report(tmp_path / "page.html", truth, truth, pseudo, generator, model)
+    assert "on pseudo-labels: mIoU" in findings and "Poor" not in findings

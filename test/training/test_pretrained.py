@@ -108,14 +108,3 @@ def test_a_restricted_licence_carries_over_and_apache_does_not(brief, world):
 
     assert "not for commercial use" in card("street").licence
     assert card("everyday").licence == card(None).licence
-
-
-def test_a_short_recording_takes_fewer_steps_unless_they_are_set(world):
-    def steps(frames, **settings):
-        recipe = replace(Recipe(), student=replace(Recipe().student, **settings))
-        plan = Plan(world / "labels", recipe)
-        assert plan.student.recipe["steps"] == recipe.student.steps
-        return plan.for_frames(frames).student.recipe["steps"]
-
-    assert [steps(count) for count in (5, 100, 200, 900)] == [792, 1200, 2400, 2400]
-    assert steps(5, steps=3000) == 3000

@@ -115,6 +115,7 @@ def run_task(network: Network, task: TrainingTask, checkpoint: Path, seed: int) 
             with atomic(checkpoint) as draft:
                 parts = {name: part.state_dict() for name, part in state.items()}
                 torch.save({**parts, "losses": losses}, draft)
+            release_memory()  # batches of several shapes leave gigabytes of holes in the heap
             saved = time.monotonic()
     return losses
 
