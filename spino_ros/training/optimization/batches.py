@@ -40,24 +40,32 @@ def batch_slots(batch: int) -> Sequence[int]:
 
 def batches(task: TrainingTask, steps: range, seed: int) -> Iterable[tuple[View, int]]:
     """Each with a seed for its step's dropout. For a GPU, the other cores make them ahead."""
-    made = _Batches(task, seed)
+    made: Any = _Views(task, seed)
     if best_device().type != "cuda" or task.input_key:
-        return map(made.__getitem__, steps)
-    return DataLoader(
-        made,
-        batch_size=None,
-        sampler=steps,
-        num_workers=min(max(1, len(os.sched_getaffinity(0)) // LOCAL_RANKS - 1), MAX_WORKERS),
-        multiprocessing_context="fork",  # a task holds closures, which cannot be pickled
-        worker_init_fn=lambda _: cv2.setNumThreads(0),  # its threads do not survive a fork
-    )
+        made = map(made.__getitem__, steps)
+    else:
+        made = DataLoader(
+            made,
+            batch_size=None,
+            sampler=steps,
+            collate_fn=_as_arrays,
+            num_workers=min(max(1, len(os.sched_getaffinity(0)) // LOCAL_RANKS - 1), MAX_WORKERS),
+            multiprocessing_context="fork",  # a task holds closures, which cannot be pickled
+            worker_init_fn=lambda _: cv2.setNumThreads(0),  # its threads do not survive a fork
+        )
+    return ((default_collate(views), step_seed) for views, step_seed in made)
 
 
-class _Batches(Dataset[tuple[View, int]]):
+def _as_arrays(made: Any) -> tuple[list[dict[str, np.ndarray]], int]:
+    """Tensors would travel through /dev/shm, of which a container has only 64 MB."""
+    views, seed = made
+    return [{name: np.asarray(values) for name, values in view.items()} for view in views], seed
+
+
+class _Views(Dataset[tuple[list[View], int]]):
     def __init__(self, task: TrainingTask, seed: int) -> None:
         self._draw, self._seed, self._slots = task.draw, seed, batch_slots(task.schedule.batch)
 
-    def __getitem__(self, step: int) -> tuple[View, int]:
+    def __getitem__(self, step: int) -> tuple[list[View], int]:
         rng = np.random.default_rng([self._seed, step, self._slots[0]])
-        views = [self._draw(step, slot, rng) for slot in self._slots]
-        return default_collate(views), int(rng.integers(1 << 32))
+        return [self._draw(step, slot, rng) for slot in self._slots], int(rng.integers(1 << 32))
