@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
-import transformers.modeling_utils  # noqa: F401  whose annotations need the real torch.cuda.Stream
+import transformers.masking_utils  # noqa: F401  whose annotations need the real torch.cuda.Stream
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
