@@ -10,12 +10,11 @@ VERSION = re.findall(r"<version>(.+)</version>", Path("package.xml").read_text()
 # A Jetson brings its own OpenCV, torch, onnxruntime and TensorRT, which pip must leave alone.
 ON_PC = "; platform_machine != 'aarch64'"
 EXPORT = [
-    "torch>=2.8" + ON_PC,
+    "torch>=2.8,<2.17" + ON_PC,  # export needs its TorchScript tracer, which is deprecated
     "transformers>=5",
     "safetensors",
     "onnx",
     "onnx-ir",
-    "onnxscript",
 ]
 TRAIN = [*EXPORT, "aiohttp>=3.9", "jinja2", "lightning-fabric>=2.6", "scikit-learn>=1.1"]
 CPU = ["openvino>=2025.1" + ON_PC, "onnxruntime>=1.20"]

@@ -23,7 +23,7 @@ def peer_runs(backends: list[str]) -> dict[tuple[str, str], Run]:
 
         with tempfile.TemporaryDirectory() as folder:
             graph = Path(folder, "peer.onnx")
-            torch.onnx.export(peer, (image.cuda(),), graph, verbose=False)
+            torch.onnx.export(peer, (image.cuda(),), graph, input_names=["image"], dynamo=False)
             session = ort.InferenceSession(graph, providers=["CUDAExecutionProvider"])
         runs["EoMT-S", "onnxruntime:cuda"] = lambda _: session.run(None, {"image": image.numpy()})
     return runs

@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 KIT = ROOT / "gpu-kit.tar.xz"
 SPINO = "-m", "spino_ros"
 RUNS = "cv2", "scipy", "pydantic", "typer", "mcap", "rosbags", "pycocotools"
-EXPORTS = *RUNS, "torch", "transformers", "onnx", "onnxscript"
+EXPORTS = *RUNS, "torch", "transformers", "onnx", "onnx_ir"
 LEARNS = *EXPORTS, "lightning_fabric", "sklearn", "jinja2"
 SHORT = """
 frames: 12

@@ -27,9 +27,10 @@ from spino_ros.data.footage import street_frames
 from spino_ros.data.sources import Source
 from spino_ros.nets.weights import new_network
 from spino_ros.recipe import Recipe
-from spino_ros.runtime.backends.openvino import ov, settings
+from spino_ros.runtime.backends.openvino import ov
 from spino_ros.system import hardware
-from spino_ros.system.process import openvino_core, reuse_memory
+from spino_ros.system.openvino import openvino_core, settings
+from spino_ros.system.process import reuse_memory
 
 ROUNDS, KITTI = 15, (375, 1242)
 MATCHES = (

@@ -1,6 +1,7 @@
 # Pretrains an adapter on thousands of labelled photos: `spino train PHOTOS --preset everyday`.
 pretrained: null
 unlabelled: void
+window: 1
 student:
   tokens: 300
   steps: 7500

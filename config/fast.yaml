@@ -1,4 +1,5 @@
 # For an Orin Nano or a robot without a GPU: `--preset fast`.
+window: 1
 student:
   tokens: 190
   steps: 4000

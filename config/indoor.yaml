@@ -7,6 +7,7 @@ generator:
   views: 400
   architecture:
     scales: [0.5, 1]
+window: 1
 student:
   tokens: 300
   batch: 6

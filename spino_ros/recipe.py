@@ -77,10 +77,12 @@ class Recipe:
         architecture=Architecture(
             DINO, (-10, -7, -4, -1), 32, (32, 64, 128, 192), 3, temperature=1.5, instances="masks"
         ),
-        thresholds=Thresholds(1.2e-4, 1e-3, 0.5, 0.55, split=0.3, typical_area=0.2),
+        thresholds=Thresholds(
+            1.2e-4, 1e-3, 0.5, 0.55, 0.3, 0.2, duplicate=0.4, wholeness=0.05, claim=-1.5
+        ),
         steps=2400,
         batch=4,
-        views=2000,
+        views=1200,
         optimizer="muon",
         learning_rate=6e-3,
         augment=("flip", "crop", "paste", "jitter", "damage"),
@@ -97,7 +99,7 @@ class Recipe:
     """A labelled set from elsewhere, whose classes are matched by name."""
     mixed_batches: bool = True
     """Whether each of the student's batches has a frame with true labels."""
-    window: Annotated[float, Field(gt=0, le=1)] = 1
+    window: Annotated[float, Field(gt=0, le=1)] = 0.4
     """The share of a view that a student's step trains on. Less is faster."""
     unlabelled: Unlabelled = "auto"
     """`auto` learns unlabelled pixels as background where they are of none of the classes."""

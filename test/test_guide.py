@@ -66,9 +66,6 @@ def launch(stack, folder, arguments):
 def test_the_guide(ros, world, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("spino_ros.labelling.clicks.web.server.serve", label)
-    # Tracing the graphs of two models would take four minutes, and `toy` has had it done.
-    monkeypatch.setattr("spino_ros.export.onnx_export.write_graphs", lambda *_: None)
-    monkeypatch.setattr("spino_ros.runtime.backends.FASTEST_FIRST", ("torch:cpu",))
     frames = [("/camera/image_raw", image(s.frame.rgb, i)) for i, s in enumerate(SCENES)]
     write_bag(tmp_path / "drive", [("/camera/camera_info", camera_info()), *frames])
     recipe = yaml.safe_load((world / "recipe.yaml").read_text())
@@ -83,7 +80,7 @@ def test_the_guide(ros, world, tmp_path, monkeypatch):
                 app([command, *arguments, *short], standalone_mode=False)
             elif command == "launch":
                 running.close()
-                rig = launch(running, tmp_path, [*arguments[2:], "backend:=torch:cpu", "tokens:=0"])
+                rig = launch(running, tmp_path, [*arguments[2:], "tokens:=0"])
             elif command == "service":
                 assert rig.call(arguments[1].removeprefix("/spino/"), Trigger).success
                 rig.until(lambda: "Saved frame 8" in rig.log)  # noqa: B023

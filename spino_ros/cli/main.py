@@ -9,7 +9,7 @@ from spino_ros.system.process import reuse_memory
 
 REMEDIES = {
     "cv2": "make the environment with --system-site-packages, or install opencv-python-headless",
-    "torch transformers safetensors onnx onnx_ir onnxscript lightning_fabric jinja2 sklearn": (
+    "torch transformers safetensors onnx onnx_ir lightning_fabric jinja2 sklearn": (
         "install spino_ros's `train` extra, or its `export` extra to export or teach"
     ),
     "aiohttp": "install spino_ros's `train` extra",

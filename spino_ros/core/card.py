@@ -1,6 +1,7 @@
 """What a model is: everything but its weights."""
 
 import math
+from dataclasses import astuple
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,7 @@ from spino_ros.core.errors import SpinoError
 from spino_ros.core.labels import Category, LabelSpace
 from spino_ros.core.resize import Size, token_grid
 
-FORMAT = 4
+FORMAT = 5
 REACH = 4  # times: how far a run may depart from the tokens that a model was trained around
 MAX_TAUGHT = 16
 MAX_DROPPED = 0.004
@@ -82,6 +83,17 @@ class Thresholds:
     """What parts two things: the least boundary probability, centre or mask score."""
     typical_area: Share = 0.0
     """Raises a class's least area to this share of its median labelled segment."""
+    duplicate: Share = 0.5
+    """A student drops a mask if a better one holds this share of it."""
+    wholeness: Share = 0.0
+    """What a mask's score gains on its duplicates' by being e times as large."""
+    claim: Annotated[float, Field(ge=-20, le=20)] = -4.0
+    """The least logit at which a mask takes a cell that has a thing's class."""
+
+    def in_graph(self) -> tuple[float, ...]:
+        """For a probe's digest. That of format 4 lacks the masks' three, which were constants."""
+        every = astuple(self)
+        return every[:6] if self == Thresholds(*every[:6]) else every
 
 
 @dataclass(frozen=True, config=STRICT)

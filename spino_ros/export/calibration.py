@@ -43,7 +43,7 @@ def quantized_layers(student: Student) -> dict[str, nn.Module]:
 def _is_large(layer: nn.Module) -> bool:
     """And has a bias, which takes the shift of its input."""
     if isinstance(layer, nn.Conv2d):
-        large = layer.in_channels >= MIN_CHANNELS and layer.weight.numel() >= MIN_KERNEL
+        large = layer.weight.shape[1] >= MIN_CHANNELS and layer.weight.numel() >= MIN_KERNEL
     else:
         large = isinstance(layer, nn.Linear) and min(layer.weight.shape) >= MIN_LINEAR_WIDTH
     return large and layer.bias is not None

@@ -1,6 +1,7 @@
 """`spino export`: what a robot needs to run a student without torch."""
 
 import copy
+import io
 import logging
 import warnings
 from collections.abc import Sequence
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
+import onnx
 import onnx_ir
 import torch
-from onnx_ir.passes.common import ClearMetadataAndDocStringPass, RemoveUnusedNodesPass
+from onnx_ir.passes import common as passes
 
 from spino_ros.core.errors import SpinoError
 from spino_ros.export.calibration import calibrate, stored_ranges
@@ -23,7 +25,6 @@ from spino_ros.runtime.first_use import cached_copy
 from spino_ros.runtime.model import GRAPHS, Model
 from spino_ros.runtime.probe import write_probe
 from spino_ros.system.files import atomic
-from spino_ros.system.process import collector_paused
 
 log = logging.getLogger(__name__)
 
@@ -66,37 +67,38 @@ def write_graphs(student: Student, model: Model, half: bool) -> None:
     _save((graph := _trace(student)).clone(), model.folder / GRAPHS["fp32"])
     if ranges:
         quantize(graph.graph, ranges)
-        RemoveUnusedNodesPass()(graph)
+        passes.RemoveUnusedNodesPass()(graph)
         _save(graph, model.folder / GRAPHS["int8"])
 
 
 def _save(graph: onnx_ir.Model, path: Path) -> None:
-    ClearMetadataAndDocStringPass()(graph)  # stack traces, with this machine's paths
     with atomic(path) as draft:
         onnx_ir.save(graph, draft)
 
 
 def _trace(student: Student) -> onnx_ir.Model:
     """`student` is frozen, on the CPU, in the precision that the graph is to have."""
-    cell = student.card.architecture.cell
-    rows, columns = (torch.export.Dim(name, min=2, max=1024) for name in ("rows", "columns"))
+    cell, traced = student.card.architecture.cell, io.BytesIO()
     example = torch.zeros(1, 3 * cell, 5 * cell, 3, dtype=torch.uint8)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(), collector_paused():
-        warnings.simplefilter("ignore")  # the exporter's remarks on its own internals
-        program = torch.onnx.export(
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the tracer's, about lengths that no frame changes
+        torch.onnx.export(
             student,
             (example, student.no_summaries()),
+            traced,  # type: ignore[arg-type]
             input_names=[INPUT, SUMMARIES],
-            output_names=graph_outputs(student.card),
+            output_names=[*graph_outputs(student.card)],
             opset_version=OPSET,
-            dynamic_shapes=({1: cell * rows, 2: cell * columns}, None),
-            dynamo=True,
-            verbose=False,
+            dynamic_axes={INPUT: {1: "height", 2: "width"}},
+            dynamo=False,  # which takes twenty times as long
+            keep_initializers_as_inputs=True,  # or two biases that are equal would share a name
         )
-    assert program is not None
-    _measure_after_cast(program.model.graph)
-    return program.model
+    model = onnx_ir.from_proto(onnx.load_from_string(traced.getvalue()))
+    passes.RemoveInitializersFromInputsPass()(model)
+    passes.CommonSubexpressionEliminationPass()(model)
+    passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
+    _measure_after_cast(model.graph)
+    return model
 
 
 def _measure_after_cast(graph: onnx_ir.Graph) -> None:

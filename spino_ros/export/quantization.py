@@ -3,9 +3,8 @@
 It has symmetric QuantizeLinear and DequantizeLinear nodes and float biases, as TensorRT requires.
 """
 
-import ast
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx_ir
@@ -18,17 +17,25 @@ HEADROOM = 1.25  # over the calibrated range
 TINY = 1e-8
 
 
+class _Layer(NamedTuple):
+    product: Any
+    """A Conv or a MatMul."""
+    biased: Any
+    """The node that takes its bias, as input number `place`."""
+    place: int
+
+
 def quantize(graph: onnx_ir.Graph, ranges: Ranges) -> None:
-    """Changes the graph, whose nodes must still name the modules that they came from."""
+    """Changes the graph, in which a layer is known by the name of its bias."""
     readers, range_of = defaultdict(list), {}
-    for node in graph:
-        if node.op_type in ("Conv", "MatMul"):
-            scopes = ast.literal_eval(node.metadata_props.get("pkg.torch.onnx.name_scopes", "[]"))
-            if len(scopes) > 1 and scopes[-2] in ranges:
-                readers[node.inputs[0]].append(node)
-                range_of[node.inputs[0]] = ranges[scopes[-2]]
+    for name, layer_range in ranges.items():
+        for biased, place in graph.initializers[f"{name}.bias"].uses():
+            node: Any = biased
+            layer = node if node.op_type == "Conv" else node.inputs[1 - place].producer()
+            readers[layer.inputs[0]].append(_Layer(layer, biased, place))
+            range_of[layer.inputs[0]] = layer_range
     for source, layers in readers.items():
-        _quantize_readers(_Builder(graph, layers[0]), layers, *range_of[source])
+        _quantize_readers(_Builder(graph, layers[0].product), layers, *range_of[source])
 
 
 class _Builder:
@@ -51,13 +58,14 @@ class _Builder:
 
 
 def _quantize_readers(
-    build: _Builder, layers: list[Any], low: np.ndarray, high: np.ndarray, mean: np.ndarray
+    build: _Builder, layers: list[_Layer], low: np.ndarray, high: np.ndarray, mean: np.ndarray
 ) -> None:
     """They read one tensor, which is quantised as `(values - shift) / smooth` in steps."""
-    kernels = [_kernel(layer) for layer in layers]
+    kernels = [_kernel(layer.product) for layer in layers]
     shift, smooth = np.zeros_like(mean), np.ones_like(mean)
     step = HEADROOM * max(high.max(), -low.min(), TINY) / LEVELS
-    value, channels = layers[0].inputs[0], (-1, 1, 1) if layers[0].op_type == "Conv" else (-1,)
+    first = layers[0].product
+    value, channels = first.inputs[0], (-1, 1, 1) if first.op_type == "Conv" else (-1,)
     if all(kernel.shape[2] == 1 for kernel in kernels):  # or its padding would be shifted too
         weights = np.abs(np.concatenate(kernels)).max((0, 2))
         shift, smooth, step = _spread(low, high, mean, weights)
@@ -66,21 +74,21 @@ def _quantize_readers(
     for operator in ("QuantizeLinear", "DequantizeLinear"):
         value = build(operator, value, step, np.int8(0))
 
-    for layer, kernel in zip(layers, kernels, strict=True):
+    for (layer, biased, place), kernel in zip(layers, kernels, strict=True):
         smoothed = kernel * smooth[:, None]
         steps = np.abs(smoothed).max((1, 2)) / LEVELS + TINY
         whole = (smoothed / steps[:, None, None]).round().astype(np.int8)
         # At the mean input, the layer answers exactly as before.
         gap = kernel.sum(2) @ mean - steps * (whole.sum(2) @ ((mean - shift) / smooth))
         if layer.op_type == "Conv":
-            stored, axis, biased = whole.reshape(layer.inputs[1].const_value.shape), 0, layer
+            stored, axis = whole.reshape(layer.inputs[1].const_value.shape), 0
         else:
-            stored, axis, (biased,) = whole[..., 0].T.copy(), 1, layer.outputs[0].consumers()
+            stored, axis = whole[..., 0].T.copy(), 1
         zeros = np.zeros(len(steps), np.int8)
         layer.replace_input_with(0, value)
         layer.replace_input_with(1, build("DequantizeLinear", stored, steps, zeros, axis=axis))
-        bias = biased.inputs[-1].const_value.numpy() + gap
-        biased.replace_input_with(len(biased.inputs) - 1, build.constant(bias))
+        bias = biased.inputs[place].const_value.numpy() + gap
+        biased.replace_input_with(place, build.constant(bias))
 
 
 def _kernel(layer: Any) -> np.ndarray:

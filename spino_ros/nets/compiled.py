@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from spino_ros.system.process import import_openvino, openvino_core
+from spino_ros.system.openvino import import_openvino, openvino_core, settings
 
 MIN_WEIGHTS = 5e6  # a smaller network has run before it is compiled
 
@@ -60,7 +60,7 @@ def converted(network: nn.Module, examples: Sequence[Tensor]) -> Any:
 
 
 def _request(graph: Any, shapes: Sequence[Sequence[int]], dtype: torch.dtype) -> Any:
-    settings = {"INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32"}
+    precision = "bf16" if dtype == torch.bfloat16 else "fp32"
     graph.reshape({place: [*shape] for place, shape in enumerate(shapes)})
-    model = openvino_core().compile_model(graph, "CPU", settings)
+    model = openvino_core().compile_model(graph, "CPU", settings(precision))
     return model.create_infer_request().infer

@@ -66,8 +66,7 @@ class LabelGenerator(Network):
         and a small one counts as much as a large one, so they are read close up too.
         """
         scales = torch.tensor(self.card.architecture.scales)[:, None]
-        tokens = torch.tensor(self.card.thicknesses) * math.sqrt(self.card.tokens)
-        best = (BEST_THICKNESS / tokens).clamp(scales.min(), scales.max())
+        best = best_scales(self.card).clamp(scales.min(), scales.max())
         stuff = torch.exp(-torch.log(scales / best).square() / 2)
         weights = torch.cat([stuff.where(~torch.tensor(self.card.things), scales**2), scales**2], 1)
         return weights / weights.sum(0)
@@ -102,6 +101,21 @@ class LabelGenerator(Network):
                 weights[down, across] += weight
             embeddings.append(embedding)
         return total / weights, F.normalize(torch.cat(embeddings).sum(0), dim=0)
+
+
+def best_scales(card: ModelCard) -> Tensor:
+    """For each class, if it is stuff."""
+    return BEST_THICKNESS / (torch.tensor(card.thicknesses) * math.sqrt(card.tokens))
+
+
+def needed_scales(card: ModelCard) -> tuple[float, ...]:
+    """Without those that are finer than any class needs, which take most of the time."""
+    scales, finest = (
+        card.architecture.scales,
+        math.inf if any(card.things) else best_scales(card).max(),
+    )
+    enough = min((scale for scale in scales if scale >= finest), default=math.inf)
+    return tuple(scale for scale in scales if scale <= enough)
 
 
 def _windows(length: int) -> list[tuple[int, int]]:

@@ -15,7 +15,7 @@ from spino_ros.system.process import child_command
 
 log = logging.getLogger(__name__)
 
-EXPORT_NEEDS = ("torch", "transformers", "onnx", "onnxscript")
+EXPORT_NEEDS = ("torch", "transformers", "onnx", "onnx_ir")
 EXPORT_CODE = "core/*.py", "nets/**/*.py", "export/*.py", "runtime/probe.py"
 
 

@@ -3,8 +3,6 @@
 TensorRT has built vision transformers that run and are wrong, and half precision can overflow.
 """
 
-from dataclasses import astuple
-
 import numpy as np
 
 from spino_ros.core.card import ModelCard
@@ -93,7 +91,7 @@ def _summary(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _baked_in(card: ModelCard) -> str:
     """The parts of a card that the graph and the probe were made with."""
-    shape, limits = card.architecture, astuple(card.thresholds)
+    shape, limits = card.architecture, card.thresholds.in_graph()
     return digest(card.tokens, card.things, limits, card.areas, shape.temperature, shape.centres)
 
 

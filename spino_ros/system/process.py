@@ -6,11 +6,6 @@ import os
 import runpy
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from importlib import import_module
-from typing import Any
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 PR_SET_PDEATHSIG = 1  # from Linux's prctl.h
@@ -28,30 +23,6 @@ def release_memory() -> None:
     """Gives the heap's free pages back, after something large has gone for good."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For work that makes millions of objects, which the garbage collector would keep scanning."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-def import_openvino() -> Any:
-    """Importing it reports to Intel, unless its telemetry package cannot be imported."""
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    return import_module("openvino")
-
-
-@cache
-def openvino_core() -> Any:
-    """Just one. Several that end out of order leave a freed signal stack, and Ctrl-C crashes."""
-    return import_openvino().Core()
 
 
 def child_command(module: str, *arguments: object) -> list[str]:

@@ -21,6 +21,7 @@ from spino_ros.system.files import claim_output, digest
 from spino_ros.training.fit import FOLDS, GENERATOR, fit_generator
 from spino_ros.training.plan import Plan, frame_digest
 from spino_ros.training.pretrained import same_classes, same_layers
+from spino_ros.training.round import Round
 from spino_ros.training.train import train_student
 from spino_ros.training.validation.choice import MARGIN, Choice
 from spino_ros.training.validation.cross_validation import cross_validate
@@ -31,9 +32,10 @@ GENERATOR_SHARE, TRIAL_SHARE, FINAL_SHARE = 0.25, 0.25, 0.1  # of the recipe's s
 HELD_OUT = 3  # one of this many new labels
 
 
-class FurtherRound:
+class FurtherRound(Round):
+    """Its `plan` is the trial's."""
+
     FRAME_STEP = 3
-    """One of this many frames is pseudo-labelled."""
 
     def __init__(self, earlier: Model, plan: Plan, work: Path) -> None:
         if earlier.card.kind != "student" or not earlier.weights.is_file():
@@ -43,39 +45,40 @@ class FurtherRound:
         if lost := [c.name for c in earlier.card.taught if c.name not in plan.truth.labels]:
             log.warning("The labels lack %s, which the new model must be taught again.", lost)
         claim_output(work / FOLDS, digest(plan.generator_job, earlier.fingerprint()))
-        self._earlier, self._truth, self._work = earlier, plan.truth, work
+        self._earlier, self._truth = earlier, plan.truth
         self._generator, self._held = _generator_of(earlier, plan), _held_out(earlier, plan.truth)
         self._recipe = _continuing(plan, earlier)
         rest = [name for index, name in enumerate(plan.truth.names) if index not in self._held]
-        self.validates = self._generator is None
-        """Whether a new generator is needed, with its cross-validation."""
         generator = plan.recipe.generator.shortened(1 if self.validates else GENERATOR_SHARE)
         recipe = replace(self._shortened(TRIAL_SHARE), generator=generator)
         labels = on_first_rank(lambda: write_subset(plan.truth, rest, work / "trial_labels"))
-        self.trial = Plan(labels, recipe)
+        super().__init__(Plan(labels, recipe), work)
+
+    @property
+    def validates(self) -> bool:
+        return self._generator is None
 
     def fit_generator(self) -> tuple[Model, Dataset | None]:
-        """Also gives its predictions for the held-out frames."""
         if self._generator:
             choice = Choice.of(self._generator.card)
         else:
-            choice, _ = cross_validate(self.trial, self._work / "trial_folds")
-        generator = fit_generator(self.trial, self._work / GENERATOR, choice, self._generator)
+            choice, _ = cross_validate(self.plan, self._work / "trial_folds")
+        generator = fit_generator(self.plan, self._work / GENERATOR, choice, self._generator)
         if not self._held:
             return generator, None
         on_first_rank(lambda: self._predict(generator, self._work / FOLDS))
         return generator, Dataset(self._work / FOLDS)
 
-    def after_trial(self, pseudo: Dataset) -> Plan:
+    def student_plan(self, pseudo: Dataset) -> Plan:
         """Trains the trial student, and gives the plan by which it goes on with every label."""
-        trial = train_student(self.trial, pseudo, self._work / "trial")
+        trial = train_student(self.plan, pseudo, self._work / "trial")
         recipe = replace(self._shortened(FINAL_SHARE), pretrained=str(trial.folder))
         return Plan(self._truth, replace(recipe, fine_tuning=recipe.fine_tuning / 2))
 
-    def verdict(self) -> str:
+    def verdict(self) -> list[str]:
         name = self._earlier.folder.resolve().name
         if not self._held:
-            return f"No new label could be held out, so this model is not compared with {name}."
+            return [f"No new label could be held out, so this model is not compared with {name}."]
         names = [self._truth.names[index] for index in self._held]
         labels = Dataset(write_subset(self._truth, names, self._work / "held_out_labels"))
         models = self._earlier.folder, self._work / "trial"
@@ -83,7 +86,7 @@ class FurtherRound:
         gain = after["PQ"] - before["PQ"]
         word = "level with" if abs(gain) < MARGIN else "better than" if gain > 0 else "worse than"
         figures = ", ".join(f"{k} {after[k]:.1f} against {before[k]:.1f}" for k in ("PQ", "mIoU"))
-        return f"The new model is {word} {name}: {figures}. Held-out frames: {len(labels)}."
+        return [f"The new model is {word} {name}: {figures}. Held-out frames: {len(labels)}."]
 
     def _shortened(self, share: float) -> Recipe:
         return replace(self._recipe, student=self._recipe.student.shortened(share))

@@ -16,11 +16,10 @@ from spino_ros.system.distributed import on_first_rank
 from spino_ros.system.files import require_empty
 from spino_ros.system.progress import progress
 from spino_ros.training.estimate import FIT, SEGMENT, TRAIN, Timetable
-from spino_ros.training.fit import FOLDS, GENERATOR, fit_generator
 from spino_ros.training.further_round import FurtherRound
 from spino_ros.training.plan import Plan
+from spino_ros.training.round import Round
 from spino_ros.training.train import train
-from spino_ros.training.validation.cross_validation import cross_validate
 
 log = logging.getLogger(__name__)
 
@@ -41,27 +40,20 @@ def learn(
         require_empty(output)  # now, and not after an hour's work
     earlier, plan = Model.open(start) if start else None, Plan(labels, recipe)
     frames = _frames_to_label(source, plan)
-    if further := FurtherRound(earlier, plan, work) if earlier else None:
-        frames = frames[:: further.FRAME_STEP]
+    this_round = FurtherRound(earlier, plan, work) if earlier else Round(plan, work)
+    frames = frames[:: this_round.FRAME_STEP]
     log.info("Learning from %d labelled frames and %d others.", len(plan.truth), len(frames))
-    validates = not further or further.validates
-    timetable = Timetable(further.trial if further else plan, len(frames), validates)
+    timetable = Timetable(this_round.plan, len(frames), this_round.validates)
 
     timetable.announce(FIT)
-    if further:
-        generator, held_out = further.fit_generator()
-    else:
-        choice, held_out = cross_validate(plan, work / FOLDS)
-        generator = fit_generator(plan, work / GENERATOR, choice)
+    generator, held_out = this_round.fit_generator()
     timetable.announce(SEGMENT)
     pseudo = segment(generator.folder, source, work / "pseudo", only=set(frames))
     timetable.announce(TRAIN)
-    student = train(further.after_trial(pseudo) if further else plan, pseudo.folder, output)
+    student = train(this_round.student_plan(pseudo), pseudo.folder, output)
 
     report = partial(write_report, work / REPORT, plan.truth, held_out, pseudo, generator, student)
-    log.info("%s", on_first_rank(report))
-    if further:
-        log.info("%s", on_first_rank(further.verdict))
+    log.info("%s", "\n".join([on_first_rank(report), *on_first_rank(this_round.verdict)]))
     return student
 
 

@@ -15,6 +15,7 @@ from spino_ros.data.datasets.background import describe_unlabelled, has_backgrou
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.data.sampling import even_indices
 from spino_ros.labelling.importing.importer import open_labels
+from spino_ros.nets.generator import needed_scales
 from spino_ros.nets.sam import load_sam
 from spino_ros.recipe import SAM, NetworkRecipe, Recipe
 from spino_ros.system.files import digest
@@ -51,11 +52,11 @@ class Plan:
 
     @cached_property
     def generator(self) -> ModelCard:
-        """It names SAM only if that will run: there are things, and it can be had."""
+        """It has only the scales that the classes need, and names SAM only if that will run."""
         card, name = self._card("generator"), self.recipe.generator.architecture.outliner
-        if name and any(card.things) and _available(name):
-            return card
-        return replace(card, architecture=replace(card.architecture, outliner=None))
+        outliner = name if name and any(card.things) and _available(name) else None
+        shape = replace(card.architecture, outliner=outliner, scales=needed_scales(card))
+        return replace(card, architecture=shape)
 
     @cached_property
     def student(self) -> ModelCard:

@@ -46,5 +46,8 @@ def same_classes(one: ModelCard, other: ModelCard) -> bool:
 
 
 def same_layers(one: Architecture, other: Architecture) -> bool:
-    first, second = (replace(a, temperature=1, centres=1, outliner=None) for a in (one, other))
+    first, second = (
+        replace(shape, temperature=1, centres=1, outliner=None, scales=(1,))
+        for shape in (one, other)
+    )
     return first == second

@@ -108,6 +108,16 @@ def test_a_thing_behind_a_pole_stays_whole_and_scattered_pieces_do_not():
     assert things_in(fuse(heads)) == [BALL, BALL, BOX]
 
 
+def test_a_doubtful_thing_stays_only_with_a_centre_or_if_it_is_large():
+    truth = scene(0, SIZE, [(BALL, 30, 30, 9), (BALL, 130, 30, 9), (BOX, 300, 30, 45)]).panoptic
+    heads = perfect_heads(truth)
+    heads[:, : len(LABELS)] /= 10  # a confidence of 0.71
+    assert things_in(fuse(heads)) == [BALL, BALL, BOX]
+    heads[0, -4, :, 80:] = -10
+    found = fuse(heads)
+    assert things_in(found) == [BALL, BOX] and found.semantic()[30, 130] == VOID
+
+
 def test_specks_go():
     heads = perfect_heads(Panoptic(np.ones(SIZE, np.int32), (Segment(SKY),), SIZE))
     heads[0, GRASS, :2, :2] = heads[0, BALL, 30:32, 30:32] = 21

@@ -1,5 +1,7 @@
 """The mask head's targets and selection, fed with the answers that training asks for."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from torch.nn import functional as F
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.nets.masks.head import EMBEDDING, SEED_STRIDE, Proposals
 from spino_ros.nets.masks.selection import Selection
+from spino_ros.recipe import Recipe
 from spino_ros.training.methods.masks import mask_targets, with_seeds
 
 from kit import BALL, BOX, SKY, scene
@@ -20,7 +23,7 @@ def parted(things, count=256, quality=3.0):
     heat = torch.tensor(mask_targets(truth)["centreness"]).float()[None, None]
     codes = F.normalize(torch.randn(things.max() + 1, EMBEDDING), dim=1)
     embedding, wanted = codes[things].permute(2, 0, 1)[None], (heat > 0).float()
-    selection = Selection(count, 0.3)
+    selection = Selection(count, Recipe().student.thresholds)
     seeds, heights = selection.seeds(F.max_pool2d(heat, SEED_STRIDE).logit(0.01), wanted)
     owners = F.max_pool2d(torch.tensor(things)[None].float(), SEED_STRIDE)[0].long()
     owners, ones = owners[seeds[..., 0], seeds[..., 1]], torch.ones(1, count)
@@ -52,6 +55,21 @@ def test_two_hundred_things_that_touch_are_told_apart():
 def test_a_mask_that_doubts_itself_claims_nothing():
     things = np.pad(np.ones((8, 8), np.int32), 4)
     assert parted(things).any() and not parted(things, quality=-3).any()
+
+
+@pytest.mark.parametrize(
+    ("wholeness", "kept"), [(0, 2), (Recipe().student.thresholds.wholeness, 1)]
+)
+def test_a_whole_thing_beats_a_part_of_it_that_scores_a_little_more(wholeness, kept):
+    """As a bike does its saddlebag."""
+    embedding = torch.zeros(1, EMBEDDING, 48, 48)
+    embedding[0, 0], embedding[0, 1, :16, :16] = 1, 1
+    kernels, zeros = 20 * torch.eye(EMBEDDING)[None, :2], torch.zeros(1, 2, 2)
+    seeds, quality = torch.tensor([[[12, 12], [4, 4]]]), torch.tensor([[0.7, 0.75]]).logit()
+    proposals = Proposals(seeds, kernels, zeros[0, :1] - 10, zeros, zeros + 7, quality)
+    selection = Selection(2, replace(Recipe().student.thresholds, wholeness=wholeness))
+    best, _ = selection.claims(proposals, torch.ones(2), embedding, torch.ones(1, 1, 48, 48))
+    assert len(best.unique()) == kept
 
 
 def test_a_frame_may_have_fewer_places_than_seeds():

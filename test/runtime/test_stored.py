@@ -39,7 +39,7 @@ def test_a_stored_model_runs(backend):
     assert segmenter(example.rgb).semantic()[40, 40] == 4
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_stored_student_runs_exports_and_can_be_taught(version, tmp_path, monkeypatch):
     """Each is from `spino learn` in the release that brought its format."""
     shutil.copytree(STORED.with_name(f"format-{version}") / "student", tmp_path / "student")
@@ -53,7 +53,7 @@ def test_a_stored_student_runs_exports_and_can_be_taught(version, tmp_path, monk
     teach("student", cones, Path("taught"))
     assert Segmenter.load("taught")(showing(CONE, 3).frame.rgb).semantic()[40, 40] == 4
     if version < FORMAT:
-        again = Segmenter(export("student", half=False))
+        again = Segmenter(export("student"))
         assert same_segments(again(sample.frame.rgb), found) > 0.99
         assert json.loads(Path("student/card.json").read_text())["format"] == FORMAT
 
@@ -81,11 +81,18 @@ def test_a_stored_generator_runs(monkeypatch):
     )
 
 
-@pytest.mark.parametrize("change", [{"temperature": 2}, {"centres": 256}])
+@pytest.mark.parametrize(
+    ("part", "change"),
+    [
+        ("architecture", {"temperature": 2}),
+        ("architecture", {"centres": 256}),
+        ("thresholds", {"claim": 0}),
+    ],
+)
 @pytest.mark.parametrize("name", ["model", "student"])
-def test_a_stored_probe_still_notices_a_changed_card(copy, name, change):
+def test_a_stored_probe_still_notices_a_changed_card(copy, name, part, change):
     card = json.loads((copy / name / "card.json").read_text())
-    card["architecture"] |= change
+    card[part] |= change
     (copy / name / "card.json").write_text(json.dumps(card))
     with pytest.raises(SpinoError, match="changed since its export"):
         Segmenter.load(copy / name)

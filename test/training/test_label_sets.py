@@ -42,9 +42,7 @@ def test_one_class_or_stuff_alone(world, tmp_path, kept, background):
     check(Segmenter(model), kept, background)
 
 
-def test_things_alone_reach_the_student(world, tmp_path, monkeypatch):
-    monkeypatch.setattr("spino_ros.export.onnx_export.write_graphs", lambda *_: None)
-    monkeypatch.setattr("spino_ros.runtime.backends.FASTEST_FIRST", ["torch:cpu"])
+def test_things_alone_reach_the_student(world, tmp_path):
     kept, recipe = [BALL, BOX], Recipe.load(world / "recipe.yaml")
     generator = generator_of(kept, tmp_path, recipe)
     check(Segmenter(generator), kept, background=True)

@@ -12,7 +12,6 @@ import yaml
 from spino_ros import Segmenter, SpinoError
 from spino_ros.data.datasets.dataset import Dataset
 from spino_ros.evaluation.evaluate import evaluate
-from spino_ros.export.onnx_export import write_graphs
 from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.paper.deformable import DeformableAttention, reference_points
 from spino_ros.recipe import Recipe
@@ -51,11 +50,7 @@ def test_the_papers_generator_learns(paper, world, tmp_path):
     assert evaluate(model.folder, world / "val")["mIoU"] > 80
 
 
-def test_the_papers_student_fits_a_few_frames_and_exports(paper, world, tmp_path, monkeypatch):
-    def fp32_alone(student, model, half):  # each graph takes most of a minute
-        write_graphs(student, model, False)
-
-    monkeypatch.setattr("spino_ros.export.onnx_export.write_graphs", fp32_alone)
+def test_the_papers_student_fits_a_few_frames_and_exports(paper, world, tmp_path):
     model = train(Plan(world / "labels", paper), world / "labels", tmp_path)
     assert evaluate(model.folder, world / "labels", "onnxruntime")["mIoU"] > 80
     rgb = scene(0, (90, 230)).frame.rgb
@@ -88,21 +83,10 @@ def test_the_token_budget_is_free_at_run_time(toy, world):
         Segmenter.load(toy, tokens=500)
 
 
-WITHOUT_GRAPHS = """
-from spino_ros.cli.main import main
-from spino_ros.export import onnx_export
-from spino_ros.runtime import backends
-
-onnx_export.write_graphs = lambda *_: None  # tracing takes minutes, and is the same on any rank
-backends.FASTEST_FIRST = ("torch:cpu",)
-main()
-"""
-
-
-def on_two_ranks(*arguments, program=("-m", "spino_ros")):
+def on_two_ranks(*arguments):
     launcher = "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
-    command = [sys.executable, "-m", *launcher, "--master-port=29583", *program, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    command = [sys.executable, "-m", *launcher, "--master-port=29583", "-m", "spino_ros"]
+    done = subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
 
 
@@ -114,8 +98,7 @@ def test_two_ranks_give_the_same_pseudo_labels_and_loss(toy, world, tmp_path, mo
     assert Dataset(pseudo).names == alone.names
     assert evaluate(pseudo, alone.folder)["PQ"] > 99.9
     inputs = world / "labels", world / "recording", "--config", world / "recipe.yaml"
-    (script := tmp_path / "without_graphs.py").write_text(WITHOUT_GRAPHS)
-    on_two_ranks("learn", *inputs, "-o", tmp_path / "model", program=[script])
+    on_two_ranks("learn", *inputs, "-o", tmp_path / "model")
     assert "Found well: sky, grass" in Page(tmp_path / "model.work/report.html").text
     one, two = (np.mean(Model.open(m).card.losses[-10:]) for m in (toy, tmp_path / "model"))
     assert two == pytest.approx(one, rel=0.2)

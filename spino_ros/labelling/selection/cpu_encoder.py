@@ -10,11 +10,11 @@ import numpy as np
 
 from spino_ros.core.card import Architecture
 from spino_ros.runtime.backends.engines import cached_engine
-from spino_ros.runtime.backends.openvino import ov, processor, settings
+from spino_ros.runtime.backends.openvino import ov, processor
 from spino_ros.runtime.cache import cache_folder, code_digest
 from spino_ros.system.files import digest
 from spino_ros.system.hardware import precisions
-from spino_ros.system.process import openvino_core
+from spino_ros.system.openvino import openvino_core, settings
 
 CODE = "nets/backbone.py", "labelling/selection/*_encoder.py"
 KEPT_SHAPES = 2

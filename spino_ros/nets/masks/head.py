@@ -71,7 +71,8 @@ class Proposals(NamedTuple):
             self._fall_off(axis, torch.arange(length, device=embedding.device), stride)
             for axis, length in enumerate(embedding.shape[2:])
         )
-        likeness = (self.kernel @ embedding.flatten(2)).unflatten(2, embedding.shape[2:])
+        likeness = self.kernel @ embedding.flatten(2)
+        likeness = likeness.reshape(*likeness.shape[:2], *embedding.shape[2:])
         return likeness + (self.bias[..., None] - down)[..., None] - across[:, :, None]
 
     def at(self, places: Tensor, embedding: Tensor, stride: int = 1) -> Tensor:

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from spino_ros.core.card import Thresholds
 from spino_ros.nets.masks.head import SEED_STRIDE, Proposals
 
 MIN_PEAK = 0.1
-DUPLICATE = 0.5  # of a mask, which a better one holds
 PREFERENCE = 4.0  # logits that a mask gains on its rivals for each unit of score
 REFUSED = 1e4
 TILE, RIVALS = 4, 4  # the side of a tile in cells, and the masks that may meet in one
@@ -19,10 +19,11 @@ class Selection(nn.Module):
 
     tie_breaks: Tensor
 
-    def __init__(self, count: int, least_score: float) -> None:
+    def __init__(self, count: int, limits: Thresholds) -> None:
         super().__init__()
-        self.count, self.least_score = count, least_score
-        self.register_buffer("tie_breaks", torch.full((count, count), 1e-6).triu(1))
+        self.count, self.limits = count, limits
+        earlier = torch.full((count, count), 1e-6).triu(1)
+        self.register_buffer("tie_breaks", earlier - earlier.T)  # so no two beat each other
 
     def seeds(self, centreness: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
         """The highest peaks (1, n, 2), and their heights (n,)."""
@@ -42,12 +43,14 @@ class Selection(nn.Module):
         area = masks.sum(1, keepdim=True) + TINY_AREA
         shared = masks @ F.avg_pool2d(wanted, TILE).reshape(-1, 1) + TINY_AREA * heights[:, None]
         score = proposals.quality[0].sigmoid() * (shared / area)[:, 0]
-        eligible = (score >= self.least_score).float() * (heights >= MIN_PEAK).float()
+        eligible = (score >= self.limits.split).float() * (heights >= MIN_PEAK).float()
 
         # Overlaps at this stride miss the smallest things, which show in each other's seeds.
         holds = (proposals.at_seeds(embedding)[0] > 0).float()
-        same = torch.maximum((masks @ masks.T > DUPLICATE * area.T).float(), holds * holds.T)
-        beats = same * (score[:, None] - score + self.tie_breaks > 0).float()
+        overlaps = (masks @ masks.T > self.limits.duplicate * area.T).float()
+        same = torch.maximum(overlaps, holds * holds.T)
+        rank = score + self.limits.wholeness * area[:, 0].log()
+        beats = same * (rank[:, None] - rank + self.tie_breaks > 0).float()
         kept = eligible
         for _ in range(3):  # a mask that is suppressed itself suppresses no other
             kept = eligible * ((beats * kept[:, None]).amax(0) == 0).float()

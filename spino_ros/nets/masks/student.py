@@ -1,5 +1,6 @@
 """The adapter with a semantic head and the mask head, and the student around it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -12,7 +13,6 @@ from spino_ros.nets.masks.head import COARSE_STRIDE, Maps, MaskHead, Proposals, 
 from spino_ros.nets.masks.selection import Selection
 from spino_ros.nets.student import Student
 
-CLAIM = -4.0  # the least logit at which a mask takes a cell that has a thing's class
 TAUGHT_SEEDS, TAUGHT_SCORE = 64, 0.2
 
 
@@ -66,8 +66,8 @@ class MaskStudent(Student):
 
     def __init__(self, card: ModelCard) -> None:
         super().__init__(card)
-        self.known = Selection(card.architecture.centres, card.thresholds.split)
-        self.taught = Selection(TAUGHT_SEEDS, TAUGHT_SCORE)
+        self.known = Selection(card.architecture.centres, card.thresholds)
+        self.taught = Selection(TAUGHT_SEEDS, replace(card.thresholds, split=TAUGHT_SCORE))
 
     def new_adapter(self) -> nn.Module:
         return MaskAdapter(self.backbone.channels, self.card)
@@ -78,7 +78,7 @@ class MaskStudent(Student):
         probability = fusion.probability(logits.float())
         things = (probability * fusion.things[:, None, None]).sum(1, keepdim=True)
         best, logit = self.outline(maps, things, self.known)
-        slot = torch.where(logit > CLAIM, best, fusion.leftover(probability))
+        slot = torch.where(logit > self.card.thresholds.claim, best, fusion.leftover(probability))
         outputs = self.outputs(fusion.paint(probability, slot), features)
         if summaries is None:
             return outputs

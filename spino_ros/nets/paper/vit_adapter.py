@@ -90,4 +90,5 @@ def _cells(levels: list[Tensor]) -> Tensor:
 def _levels(cells: Tensor, sizes: list[Size]) -> list[Tensor]:
     """(b, n, width) to (b, rows, columns, width) each."""
     parts = cells.split([rows * columns for rows, columns in sizes], 1)
-    return [part.unflatten(1, size) for part, size in zip(parts, sizes, strict=True)]
+    shapes = ((-1, *size, cells.shape[2]) for size in sizes)
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]

@@ -13,7 +13,7 @@ from spino_ros.runtime.cache import cache_folder, code_digest
 from spino_ros.runtime.model import GRAPHS, Model
 from spino_ros.system.files import digest
 from spino_ros.system.hardware import has_vnni, precisions
-from spino_ros.system.process import import_openvino, openvino_core
+from spino_ros.system.openvino import import_openvino, openvino_core, settings
 
 ov = import_openvino()
 CODE = "runtime/backends/openvino.py"
@@ -77,16 +77,6 @@ def processor(core: Any) -> str:
     """Its name and capabilities."""
     keys = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
     return " ".join(str(core.get_property("CPU", key)) for key in keys)
-
-
-def settings(precision: str) -> dict[str, object]:
-    """INT8 leaves some layers in floating point, and those take the fastest kind."""
-    floats = precisions("cpu")[0] if precision == "int8" else precision
-    return {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "bf16" if floats == "bf16" else "f32",
-        "ENABLE_CPU_PINNING": False,  # pinned threads would fight the node's own for their cores
-    }
 
 
 def _halve_weights(graph: Any) -> None:

@@ -8,6 +8,7 @@ from spino_ros.core.card import ALWAYS_KEPT, ModelCard
 from spino_ros.core.labels import VOID
 
 OCCLUSION = 0.5  # of the side of a thing's largest piece: the widest gap between its pieces
+STRAY_SCORE, STRAY_AREA = 0.75, 200  # the confidence, or the times `thing_area`, that keep a stray
 
 
 def split_instances(
@@ -15,20 +16,23 @@ def split_instances(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A student's class and instance maps, with an id for each part of a scattered instance.
 
-    As in its fusion, a part that is small or doubtful becomes void.
+    As in its fusion, a part that is small or doubtful becomes void. A stray, which has no centre
+    of its own, is seldom a thing at all, so more is asked of it.
     """
     label, parted, limits = label.copy(), instance.copy(), card.thresholds
     boxes, least = ndimage.find_objects(instance), card.min_areas()
     last = len(boxes)
     for number, box in ((number, box) for number, box in enumerate(boxes, 1) if box):
-        inside = instance[box] == number
-        parts = _parts(inside, has_centre=number <= card.architecture.centres)[inside] - 1
-        if not parts.any():
+        inside, has_centre = instance[box] == number, number <= card.architecture.centres
+        parts = _parts(inside, has_centre)[inside] - 1
+        if has_centre and not parts.any():
             continue
         labels, sizes = label[box][inside], np.bincount(parts)
         areas, scores = sizes / instance.size, np.bincount(parts, confidence[box][inside]) / sizes
-        credible = (areas > least[labels[0]]) & (scores >= 255 * limits.thing_score)
-        kept = credible | (areas > ALWAYS_KEPT * limits.thing_area)
+        stray = (sizes < sizes.max()) | (not has_centre)
+        sure = scores >= 255 * np.maximum(limits.thing_score, STRAY_SCORE * stray)
+        large = areas > np.where(stray, STRAY_AREA, ALWAYS_KEPT) * limits.thing_area
+        kept = large | (sure & (areas > least[labels[0]]))
         parted[box][inside] = (kept * (last + np.cumsum(kept)))[parts]
         label[box][inside] = np.where(kept[parts], labels, VOID)
         last += int(kept.sum())

@@ -95,7 +95,7 @@ def generator_compute(plan: Plan) -> tuple[float, float, float]:
     frame = INFERENCE_COST * stage.tokens * sum(scale**2 for scale in shape.scales)
     frame += SAM_COST * bool(shape.outliner)
     trial = plan.recipe.student.shortened(TRIAL_SHARE)
-    trial_steps = FOLDS * STUDENT_STEP_COST * trial.steps * trial.batch
+    trial_steps = FOLDS * student_step_compute(plan) * trial.steps * trial.batch
     trials = trial.tokens * (2 * trial.views + trial_steps) * plan.tries_mask_head
     folds = FOLD_SHARE * (views + FOLDS * steps) + frame * len(plan.truth)
     return folds + trials, views + steps, frame

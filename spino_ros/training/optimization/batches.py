@@ -40,20 +40,22 @@ def batch_slots(batch: int) -> Sequence[int]:
 
 def batches(task: TrainingTask, steps: range, seed: int) -> Iterable[tuple[View, int]]:
     """Each with a seed for its step's dropout. For a GPU, the other cores make them ahead."""
-    made: Any = _Views(task, seed)
-    if best_device().type != "cuda" or task.input_key:
-        made = map(made.__getitem__, steps)
-    else:
-        made = DataLoader(
-            made,
-            batch_size=None,
-            sampler=steps,
-            collate_fn=_as_arrays,
-            num_workers=min(max(1, len(os.sched_getaffinity(0)) // LOCAL_RANKS - 1), MAX_WORKERS),
-            multiprocessing_context="fork",  # a task holds closures, which cannot be pickled
-            worker_init_fn=lambda _: cv2.setNumThreads(0),  # its threads do not survive a fork
-        )
-    return ((default_collate(views), step_seed) for views, step_seed in made)
+    views = _Views(task, seed)
+    ahead = best_device().type == "cuda" and not task.input_key
+    made = _from_workers(views, steps) if ahead else map(views.__getitem__, steps)
+    return ((default_collate(batch), step_seed) for batch, step_seed in made)
+
+
+def _from_workers(views: Dataset[Any], steps: range) -> Iterable[Any]:
+    return DataLoader(
+        views,
+        batch_size=None,
+        sampler=steps,
+        collate_fn=_as_arrays,
+        num_workers=min(max(1, len(os.sched_getaffinity(0)) // LOCAL_RANKS - 1), MAX_WORKERS),
+        multiprocessing_context="fork",  # a task holds closures, which cannot be pickled
+        worker_init_fn=lambda _: cv2.setNumThreads(0),  # its threads do not survive a fork
+    )
 
 
 def _as_arrays(made: Any) -> tuple[list[dict[str, np.ndarray]], int]:

@@ -110,12 +110,13 @@ def run_task(network: Network, task: TrainingTask, checkpoint: Path, seed: int) 
         losses.append(float(fabric.all_reduce(value.detach().clone())))  # type: ignore[arg-type]
         if not math.isfinite(losses[-1]):
             raise SpinoError(f"Training diverged at step {step}: lower the learning_rate.")
-        due = time.monotonic() - saved > CHECKPOINT_SECONDS
-        if fabric.is_global_zero and (due or step + 1 == stage.steps):
-            with atomic(checkpoint) as draft:
-                parts = {name: part.state_dict() for name, part in state.items()}
-                torch.save({**parts, "losses": losses}, draft)
-            release_memory()  # batches of several shapes leave gigabytes of holes in the heap
+        if time.monotonic() - saved > CHECKPOINT_SECONDS or step + 1 == stage.steps:
+            if fabric.is_global_zero:
+                with atomic(checkpoint) as draft:
+                    parts = {name: part.state_dict() for name, part in state.items()}
+                    torch.save({**parts, "losses": losses}, draft)
+            if fabric.device.type == "cpu":
+                release_memory()  # batches of several shapes leave gigabytes of holes in the heap
             saved = time.monotonic()
     return losses
 

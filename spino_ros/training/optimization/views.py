@@ -71,9 +71,7 @@ class ViewStream:
         """A view from the window that belongs to a `progress` between 0 and 1."""
         first = int(progress * (self.count - self.window + 1))
         number = first + int(rng.integers(self.window))
-        if (
-            best_device().type == "cuda"
-        ):  # which finds a batch's features faster than it fetches them
+        if best_device().type == "cuda":  # which finds features faster than it fetches them
             return self._make(number)
         self._views = {kept: view for kept, view in self._views.items() if kept >= first}
         if number not in self._views:

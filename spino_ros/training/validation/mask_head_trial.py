@@ -11,7 +11,7 @@ from numpy.random import Generator as Rng
 from torch.nn import functional as F
 
 from spino_ros.nets.device import placement
-from spino_ros.nets.masks.student import CLAIM, MaskStudent
+from spino_ros.nets.masks.student import MaskStudent
 from spino_ros.nets.weights import load_network, new_network
 from spino_ros.runtime.model import Model
 from spino_ros.system.distributed import RANK, RANKS, on_first_rank
@@ -19,7 +19,7 @@ from spino_ros.training.methods.default import TRIAL_SHARE, student_loss, studen
 from spino_ros.training.methods.masks import with_seeds
 from spino_ros.training.optimization.batches import TrainingTask
 from spino_ros.training.optimization.loop import optimize
-from spino_ros.training.optimization.views import View, ViewStream
+from spino_ros.training.optimization.views import View, ViewStream, window_of
 from spino_ros.training.plan import Plan
 from spino_ros.training.pretrained import start_from
 from spino_ros.training.student_task import camera_size
@@ -42,15 +42,16 @@ def try_mask_head(plan: Plan, folds: list[list[int]], held_out: HeldOut, output:
         torch.manual_seed(seed)
         student = cast(MaskStudent, new_network(card))
         start_from(student, plan.pretrained)
-        draw = partial(_draw, streams[:number] + streams[number + 1 :])
+        draw = partial(_draw, plan, streams[:number] + streams[number + 1 :])
         title = f"mask head for cross-validation {number + 1} of {len(folds)}"
         task = TrainingTask(title, student.adapter, stage, draw, student_loss)
         model = optimize(student, [task], seed, output / f"student{number}")
         on_first_rank(partial(_part_things, model, fold, held_out))
 
 
-def _draw(streams: Sequence[ViewStream], step: int, slot: int, rng: Rng) -> View:
-    return with_seeds(streams[slot % len(streams)].draw(0, rng), rng)
+def _draw(plan: Plan, streams: Sequence[ViewStream], step: int, slot: int, rng: Rng) -> View:
+    view, cell = streams[slot % len(streams)].draw(0, rng), plan.student.architecture.cell
+    return with_seeds(window_of(view, cell, plan.recipe.window, rng), rng)
 
 
 @torch.inference_mode()
@@ -64,4 +65,5 @@ def _part_things(model: Model, fold: list[int], held_out: HeldOut) -> None:
         things = torch.tensor(held_out.maps(index)[:-1][model.card.things].sum(0))
         wanted = F.interpolate(things[None, None], logits.shape[2:], mode="area").to(logits.device)
         best, logit = student.outline(maps, wanted, student.known)
-        held_out.write_masks(index, ((best + 1) * (logit > CLAIM)).cpu().numpy().astype(np.int32))
+        masks = (best + 1) * (logit > model.card.thresholds.claim)
+        held_out.write_masks(index, masks.cpu().numpy().astype(np.int32))
