@@ -5,9 +5,11 @@
 It writes `gpu-kit.tar.xz`: DINOv2-S in bf16, some street frames, and our smaller dependencies.
 """
 
+import lzma
 import shutil
 import subprocess
 import sys
+import tarfile
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +25,7 @@ from spino_ros.recipe import DINO
 ROOT = Path(__file__).parents[1]
 WITH_NEEDS = "pydantic", "mcap", "rosbags"
 ALONE = "pycocotools", "lightning-fabric", "lightning-utilities"  # whose needs come with torch
+PAIRS = {"id": lzma.FILTER_LZMA2, "lp": 1, "pb": 1}  # most of the kit is numbers of two bytes
 MAX_BYTES = 64 << 20  # together with the checkout
 
 
@@ -66,7 +69,9 @@ def inflate(wheel: Path) -> None:
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         pack(Path(folder), *sys.argv[1:])
-        archive = Path(shutil.make_archive(str(ROOT / "gpu-kit"), "xztar", folder))
+        archive = ROOT / "gpu-kit.tar.xz"
+        with lzma.open(archive, "wb", filters=[PAIRS]) as xz, tarfile.open(None, "w|", xz) as tar:
+            tar.add(folder, ".")
     tracked = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
     carried = archive.stat().st_size + sum((ROOT / name).stat().st_size for name in tracked)
     print(f"{archive}: {carried / 2**20:.1f} MiB with the checkout")

@@ -101,7 +101,7 @@ class ModelCard:
     kind: Kind
     labels: LabelSpace
     tokens: Tokens
-    """Backbone tokens a frame; for a generator, at its finest scale."""
+    """Backbone tokens a frame; for a generator, at a scale of 1."""
     architecture: Architecture
     thresholds: Thresholds
     recipe: dict[str, Any] = Field(default_factory=dict)

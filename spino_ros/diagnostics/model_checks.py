@@ -83,7 +83,7 @@ def _first_use(model: Model, elsewhere: str) -> Iterator[Finding]:
 
     backbone = model.card.architecture.backbone
     if Path(backbone).is_dir() or try_to_load_from_cache(backbone, "model.safetensors"):
-        yield Finding("The model has no graph yet. Its first use makes one, in about a minute.")
+        yield Finding("The model has no graph yet. Its first use makes one, in half a minute.")
     elif os.environ.get("HF_HUB_OFFLINE", "0") == "0" and _has_gateway():
         yield Finding(f"The model's first use downloads {backbone}, and makes a graph.")
     else:

@@ -41,7 +41,7 @@ def ensure_exported(model: Model) -> Model:
     if not (ready := exported(model)):
         copy = cached_copy(model)
         arguments = ["export", str(model.folder), "-o", str(copy)]
-        arguments += ["--no-half"] * ("cuda" not in devices())  # which saves a third of the wait
+        arguments += ["--no-half"] * ("cuda" not in devices())
         if not all(map(find_spec, EXPORT_NEEDS)):
             raise SpinoError(
                 f"{model.folder} has no graph yet: install spino_ros's `export` extra, or run "
@@ -54,7 +54,7 @@ def ensure_exported(model: Model) -> Model:
                 f"{model.folder} has no graph yet, and the cache cannot take one ({error}): "
                 "set XDG_CACHE_HOME to a folder that can be written."
             ) from error
-        log.info("Exporting %s into %s. This takes a minute, once.", model.folder.name, copy)
+        log.info("Exporting %s into %s. This takes half a minute, once.", model.folder.name, copy)
         # In a child process, so that torch's gigabyte leaves with it.
         command = child_command("spino_ros", *arguments)
         child = subprocess.run(command, capture_output=True, text=True, check=False)

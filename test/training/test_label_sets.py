@@ -42,6 +42,15 @@ def test_one_class_or_stuff_alone(world, tmp_path, kept, background):
     check(Segmenter(model), kept, background)
 
 
+@pytest.mark.parametrize(("kept", "scales"), [([SKY, GRASS], 1), ([SKY, GRASS, BALL], 3)])
+def test_broad_stuff_alone_is_not_looked_at_close_up(world, tmp_path, kept, scales):
+    recipe = Recipe.load(world / "recipe.yaml")
+    shape = replace(recipe.generator.architecture, scales=(0.5, 0.75, 1))
+    stage = replace(recipe.generator, architecture=shape, steps=2, views=2)
+    model = generator_of(kept, tmp_path, replace(recipe, generator=stage))
+    assert model.card.architecture.scales == shape.scales[:scales]
+
+
 def test_things_alone_reach_the_student(world, tmp_path):
     kept, recipe = [BALL, BOX], Recipe.load(world / "recipe.yaml")
     generator = generator_of(kept, tmp_path, recipe)
