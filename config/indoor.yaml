@@ -7,6 +7,7 @@ generator:
   views: 400
   architecture:
     scales: [0.5, 1]
+anchoring: 0
 window: 1
 student:
   tokens: 300

@@ -95,6 +95,8 @@ class Recipe:
     """The model whose adapter and few-shot decoder the student starts from."""
     fine_tuning: Annotated[float, Field(gt=0, le=1)] = 0.4
     """The share of the learning rate at which such a student learns. More forgets more."""
+    anchoring: Annotated[float, Field(ge=0, le=100)] = 1
+    """Its weight decay towards the pretrained weights. Less forgets more."""
     extra_labels: str | None = None
     """A labelled set from elsewhere, whose classes are matched by name."""
     mixed_batches: bool = True

@@ -44,8 +44,7 @@ def summarise(
         (directions[side], coverage[side], mass / max(1, len(side)))
         for side, mass in zip(sides, masses / masses.sum(), strict=True)
     ]
-    groups.append((others, torch.zeros(len(others)), NEGATIVE_WEIGHT / NEGATIVES))
-    classifier = _ridge(groups, RIDGE / max(1, shots))  # more frames bear a closer fit
+    classifier = _ridge([*groups, (others, torch.zeros(len(others)), NEGATIVE_WEIGHT / NEGATIVES)])
     # The fit shrinks a class that is small or like its surroundings, which would never be found.
     # The fewer the frames, the less the next instance is like them.
     whole_token = coverage @ directions / coverage.square().sum().clamp(min=1e-3)
@@ -72,9 +71,9 @@ def _tokens(views: Sequence[ViewFeatures]) -> Sequence[Tensor]:
     return tokens.tensor_split([len(views[0].features)], 1)
 
 
-def _ridge(groups: Sequence[tuple[Tensor, Tensor, float]], penalty: float) -> Tensor:
+def _ridge(groups: Sequence[tuple[Tensor, Tensor, float]]) -> Tensor:
     """From directions, their targets and their weight. Without a bias, the unseen scores 0."""
-    gram = penalty * torch.eye(groups[0][0].shape[1])
+    gram = RIDGE * torch.eye(groups[0][0].shape[1])
     gram += sum(weight * inputs.T @ inputs for inputs, _, weight in groups)
     return torch.linalg.solve(gram, sum(weight * goal @ inputs for inputs, goal, weight in groups))
 

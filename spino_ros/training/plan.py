@@ -60,7 +60,7 @@ class Plan:
 
     @cached_property
     def student(self) -> ModelCard:
-        shared = "decoder", "window", "mixed_batches", "fine_tuning"
+        shared = "decoder", "window", "mixed_batches", "fine_tuning", "anchoring"
         card = self._card("student", *shared)
         few = len(self.truth) <= SURVEYED
         card = replace(card, labelled=tuple(frame_digest(s.frame) for s in self.survey() if few))

@@ -1,9 +1,14 @@
 """Starting a student from the adapter of another, which has seen far more objects."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 
+import torch
+from torch import nn
+
 from spino_ros.core.card import Architecture, ModelCard
+from spino_ros.nets.device import best_device
 from spino_ros.nets.student import Student
 from spino_ros.nets.weights import load_network
 from spino_ros.recipe import Recipe
@@ -39,6 +44,24 @@ def start_from(student: Student, model: Model) -> None:
                 weights[name] = rows
     student.adapter.load_state_dict(weights)
     student.decoder.load_state_dict(source.get_submodule("decoder").state_dict())
+
+
+def anchor(adapter: nn.Module, strength: float) -> Callable[[float], None]:
+    """A step of weight decay towards the present weights, for a learning rate.
+
+    This is L2-SP (Li et al., 2018). The classifier is free, since its classes may be new.
+    """
+    held = [
+        weight for name, weight in adapter.named_parameters() if not name.startswith(CLASSIFIER)
+    ]
+    starts = [weight.detach().to(best_device(), copy=True) for weight in held]
+
+    @torch.no_grad()
+    def pull(rate: float) -> None:
+        for weight, start in zip(held, starts, strict=True):
+            weight.lerp_(start, min(1, rate * strength))
+
+    return pull
 
 
 def same_classes(one: ModelCard, other: ModelCard) -> bool:

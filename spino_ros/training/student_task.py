@@ -19,6 +19,7 @@ from spino_ros.training.methods.masks import with_seeds
 from spino_ros.training.optimization.batches import TrainingTask, batch_slots
 from spino_ros.training.optimization.views import View, ViewStream, window_of
 from spino_ros.training.plan import Plan
+from spino_ros.training.pretrained import anchor
 
 KEPT_VIEWS = 300  # in memory at a time
 SIZES_READ = 25  # frames, of which the commonest size is the camera's
@@ -60,4 +61,7 @@ def student_task(student: Student, plan: Plan, pseudo: Dataset, camera: Size) ->
             view = view | {"merged": torch.tensor(plan.extra.merged) & (source_of(slot) == EXTRA)}
         return with_seeds(view, rng) if stage.architecture.has_mask_head else view
 
-    return TrainingTask("student", student.adapter, stage, draw, method.student_loss)
+    pull = anchor(student.adapter, recipe.anchoring) if plan.pretrained else None
+    return TrainingTask(
+        "student", student.adapter, stage, draw, method.student_loss, after_step=pull
+    )

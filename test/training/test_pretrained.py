@@ -54,6 +54,19 @@ def test_a_few_steps_learn_other_classes_and_keep_the_decoder(brief, toy, world,
     assert not torch.equal(ours.negative_bank, theirs.negative_bank)
 
 
+def test_anchoring_holds_all_but_the_classifier_near_the_start(brief, world, tmp_path):
+    def drifts(anchoring):
+        stage = replace(brief.student, steps=15, views=15)
+        plan = Plan(world / "labels", replace(brief, student=stage, anchoring=anchoring))
+        models = training.train(plan, None, tmp_path / str(anchoring)), plan.pretrained
+        ours, theirs = (load_network(m.card, m.weights).adapter.state_dict() for m in models)
+        names = "read.1.0.weight", "coarse_classes.weight"
+        return torch.stack([(ours[name] - theirs[name]).norm() for name in names])
+
+    hidden, classifier = drifts(100) / drifts(0)
+    assert hidden < 0.3 < classifier
+
+
 def test_extra_labels_teach_a_class_that_the_users_frames_never_show(brief, tmp_path):
     own = [scene(seed, things=[(BALL, 40 + 20 * seed, 60, 16)]) for seed in range(4)]
     boxes = [only([BOX], scene(seed, things=[(BOX, 20 * seed, 70, 18)])) for seed in range(2, 7)]

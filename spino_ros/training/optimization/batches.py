@@ -31,6 +31,8 @@ class TrainingTask:
     loss: Callable[[Any, View], Tensor]
     input_key: str | None = None
     """The one entry of a view that the module takes, in place of its picture and features."""
+    after_step: Callable[[float], None] | None = None
+    """It is given the step's learning rate."""
 
 
 def batch_slots(batch: int) -> Sequence[int]:

@@ -103,10 +103,12 @@ def run_task(network: Network, task: TrainingTask, checkpoint: Path, seed: int) 
         value = task.loss(model(*inputs), batch)
         warmth = min(1, done / stage.warm_up) if stage.warm_up else 1
         cosine = math.cos(math.pi * done / 2) ** 2
-        optimizer.param_groups[0]["lr"] = stage.learning_rate * warmth * cosine
+        optimizer.param_groups[0]["lr"] = rate = stage.learning_rate * warmth * cosine
         optimizer.zero_grad()
         fabric.backward(value)
         optimizer.step()
+        if task.after_step:
+            task.after_step(rate)
         losses.append(float(fabric.all_reduce(value.detach().clone())))  # type: ignore[arg-type]
         if not math.isfinite(losses[-1]):
             raise SpinoError(f"Training diverged at step {step}: lower the learning_rate.")
