@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from shutil import copytree
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -26,6 +27,7 @@ from spino_ros.data.datasets.writer import DatasetWriter
 from spino_ros.labelling.importing.importer import open_labels
 from spino_ros.recipe import Recipe
 from spino_ros.runtime.model import Model
+from spino_ros.runtime.postprocessing import generator_fusion
 from spino_ros.system.process import reuse_memory
 from spino_ros.training.fit import fit_generator
 from spino_ros.training.learn import learn
@@ -105,6 +107,10 @@ def generator_parts() -> None:
     fitted = fit_generator(Plan(KITTI / "shots"), WORK / "kitti-0").folder
     altered("kitti-no-sam", fitted, KITTI / "val", outliner=None)
     altered("kitti-one-scale", fitted, KITTI / "val", scales=(1.0,))
+    with patch.object(generator_fusion, "merge_instances", lambda *found: found[:2]):
+        score("kitti-no-merging", fitted, KITTI / "val")
+    with patch("spino_ros.nets.generator.RARITY", 0):
+        score("kitti-no-rarity", fitted, KITTI / "val")
 
 
 def street() -> None:
@@ -198,7 +204,7 @@ def nyu() -> None:
 
 
 def nyu_student() -> None:
-    student("nyu-student", NYU, replace(OURS, student=OURS.student.shortened(0.5), frames=60))
+    student("nyu-student", NYU, OURS)
 
 
 def facade_frames() -> tuple[Path, Path]:

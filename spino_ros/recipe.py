@@ -78,7 +78,7 @@ class Recipe:
             DINO, (-10, -7, -4, -1), 32, (32, 64, 128, 192), 3, temperature=1.5, instances="masks"
         ),
         thresholds=Thresholds(
-            1.2e-4, 1e-3, 0.5, 0.55, 0.3, 0.2, duplicate=0.4, wholeness=0.05, claim=-2
+            1.2e-4, 1e-3, 0.5, 0.55, 0.3, typical_area=0.2, duplicate=0.4, wholeness=0.05, claim=-2
         ),
         steps=2400,
         batch=4,

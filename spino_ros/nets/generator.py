@@ -110,10 +110,8 @@ def best_scales(card: ModelCard) -> Tensor:
 
 def needed_scales(card: ModelCard) -> tuple[float, ...]:
     """Without those that are finer than any class needs, which take most of the time."""
-    scales, finest = (
-        card.architecture.scales,
-        math.inf if any(card.things) else best_scales(card).max(),
-    )
+    scales = card.architecture.scales
+    finest = math.inf if any(card.things) else float(best_scales(card).max())
     enough = min((scale for scale in scales if scale >= finest), default=math.inf)
     return tuple(scale for scale in scales if scale <= enough)
 

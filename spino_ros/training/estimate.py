@@ -14,7 +14,7 @@ from spino_ros.training.plan import Plan
 
 log = logging.getLogger(__name__)
 
-VIEW_SECONDS, FRAME_SECONDS, OTHER_SECONDS = 0.02, 0.3, 100  # the work outside the networks
+VIEW_SECONDS, FRAME_SECONDS, OTHER_SECONDS = 0.02, 0.3, 60  # the work outside the networks
 FIT, SEGMENT, TRAIN = STEPS = "fitting the generator", "pseudo-labelling", "training the student"
 
 
