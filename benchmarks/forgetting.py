@@ -46,5 +46,7 @@ if __name__ == "__main__":
         student.freeze(torch.device("cpu"), torch.float32)
         chosen = (photos[index] for index in range(0, len(photos), 2))
         size, iou = np.concatenate([overlaps(student, photo) for photo in chosen]).T
-        small, large = (np.mean(iou[kind] > 0.5) for kind in ((size > SMALLEST) & (size < LARGE), size >= LARGE))
+        small, large = (
+            np.mean(iou[kind] > 0.5) for kind in ((size > SMALLEST) & (size < LARGE), size >= LARGE)
+        )
         print(f"{name} finds {small:.0%} of the small objects, and {large:.0%} of the large ones")

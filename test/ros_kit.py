@@ -146,10 +146,20 @@ class Rig:
     def call(self, service, kind, **fields):
         client = self.node.create_client(kind, f"spino/{service}")
         self.until(client.service_is_ready)
+        self._be_discovered()
         future = client.call_async(kind.Request(**fields))
         self.until(future.done)
         self.node.destroy_client(client)
         return future.result()
+
+    def _be_discovered(self):
+        """The node drops its answer to a client that it has not found. It finds them in order."""
+        later, asked = self.node.create_client(GetParameters, "spino/get_parameters"), []
+        self.until(
+            lambda: any(future.done() for future in asked),
+            meanwhile=lambda: asked.append(later.call_async(GetParameters.Request())),
+        )
+        self.node.destroy_client(later)
 
     def set(self, name, value):
         change = Parameter(name, value=value).to_parameter_msg()
