@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from hypothesis import settings
 from spino_ros.data.footage import street_frames
 from spino_ros.data.sources import Source
 from spino_ros.ros.transport import private_network
+from spino_ros.system.hardware import gpu_name
 
 from kit import SHARED, save, scene, spino, write_dataset
 
@@ -119,6 +121,21 @@ def street(common):
             done = spino("export", "street")
             assert done.returncode == 0, done.stderr
         return exported(Model.open("street"))
+
+
+@pytest.fixture(scope="session")
+def unmerged(street, common):
+    """`street` without token merging, where rounding can tip which tokens are kept."""
+    from spino_ros.export.onnx_export import export
+    from spino_ros.runtime.model import Model
+
+    with FileLock(common / "unmerged.lock"):
+        if not (folder := common / "unmerged").exists():
+            shape = replace(street.card.architecture, merged_blocks=0)
+            copy = Model.open("street").copy_to(folder)
+            replace(copy, card=replace(street.card, architecture=shape)).write_card()
+            export(folder, half=bool(gpu_name()))
+    return Model.open(folder)
 
 
 @pytest.fixture(scope="session")

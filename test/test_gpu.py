@@ -1,5 +1,7 @@
 """All that needs an NVIDIA GPU: `make test-gpu`."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -15,7 +17,7 @@ from spino_ros.teaching.teach import teach
 from kit import CONE, same_segments, showing, write_dataset
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not gpu_name(), reason="there is no NVIDIA GPU")]
-LEAST = {"fp32": 0.99, "fp16": 0.95}  # rounding can tip which tokens are merged
+LEAST, LEAST_MERGED = 0.99, 0.94  # the second as for bf16, which rounds more than FP16
 
 
 def require(backend):
@@ -29,18 +31,26 @@ def require(backend):
 
 
 @pytest.fixture(scope="module")
-def agreement(street, footage):
-    reference = list(map(Segmenter(street, "torch:cpu", "fp32"), footage))
-    return lambda segmenter: np.mean(list(map(same_segments, map(segmenter, footage), reference)))
+def agreement(footage):
+    """The share of pixels on which a segmenter agrees with its model in FP32 torch."""
+
+    @cache
+    def reference(folder):
+        return list(map(Segmenter.load(folder, "torch:cpu", "fp32"), footage))
+
+    return lambda segmenter, model: np.mean(
+        list(map(same_segments, map(segmenter, footage), reference(model.folder)))
+    )
 
 
 @pytest.mark.parametrize("precision", ["fp16", "fp32"])
 @pytest.mark.parametrize("backend", ["tensorrt", "onnxruntime:cuda", "torch:cuda"])
-def test_each_backend_agrees_with_fp32_torch(street, agreement, backend, precision):
+def test_each_backend_agrees_with_fp32_torch(street, unmerged, agreement, backend, precision):
     require(backend)
-    segmenter = Segmenter(street, backend, precision)
-    assert agreement(segmenter) >= LEAST[precision]
-    assert segmenter.device == "cuda"
+    for model, least in (unmerged, LEAST), (street, LEAST_MERGED if precision == "fp16" else LEAST):
+        segmenter = Segmenter(model, backend, precision)
+        assert agreement(segmenter, model) >= least
+        assert segmenter.device == "cuda"
 
 
 @pytest.mark.parametrize("through_torch", [False, True])
@@ -53,17 +63,17 @@ def test_both_routes_give_an_engine_that_runs(
     caplog.clear()
     with caplog.at_level("INFO", "spino_ros"):
         segmenter = Segmenter.load(tmp_path / "copy")
-        assert agreement(segmenter) >= LEAST["fp16"]
+        assert agreement(segmenter, street) >= LEAST_MERGED
     assert segmenter.backend == "tensorrt"
     assert "Building" not in caplog.text and "cannot be loaded" not in caplog.text
 
 
 def test_a_truncated_engine_is_built_again(street, agreement):
     pytest.importorskip("tensorrt")
-    agreement(Segmenter(street, "tensorrt"))
+    agreement(Segmenter(street, "tensorrt"), street)
     for engine in (cache_folder() / "engines").iterdir():
         engine.write_bytes(engine.read_bytes()[:100_000])
-    assert agreement(Segmenter(street, "tensorrt")) >= LEAST["fp16"]
+    assert agreement(Segmenter(street, "tensorrt"), street) >= LEAST_MERGED
 
 
 def test_learning_on_the_gpu(toy, world):

@@ -13,7 +13,7 @@ from spino_ros.runtime.migration import format_1_digest, graph_digest
 from spino_ros.runtime.model import GRAPHS, NPZ_FAULTS, Model
 from spino_ros.system.files import atomic, checksum
 
-LIMITS, INT8_LIMITS = (0.95, 0.995, 8.0), (0.85, 0.99, 15.0)
+LIMITS, INT8_LIMITS = (0.95, 0.995, 8.0), (0.88, 0.99, 12.0)
 """The least share of classes alike, the least cosine, and the most error in the confidence."""
 ROUGH_COSINE = 0.6
 

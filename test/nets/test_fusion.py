@@ -117,7 +117,9 @@ def test_a_doubtful_thing_stays_only_with_a_centre_or_if_it_is_large():
     heads[0, -4, :, 80:] = -10
     found = fuse(heads)
     assert things_in(found) == [BALL, BOX] and found.semantic()[30, 130] == VOID
-    assert things_in(fuse(heads, stray_score=0)) == [BALL, BALL, BOX]
+    confidence = found.confidence()[truth.instance() == 2].mean() / 255
+    assert things_in(fuse(heads, stray_score=confidence + 0.02)) == [BALL, BOX]
+    assert things_in(fuse(heads, stray_score=confidence - 0.02)) == [BALL, BALL, BOX]
 
 
 def test_specks_go():

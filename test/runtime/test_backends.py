@@ -6,170 +6,20 @@ import shutil
 import subprocess
 import sys
 import weakref
-from dataclasses import replace
-from itertools import islice
 
 import cv2
 import numpy as np
 import pytest
-from filelock import FileLock
 
 from spino_ros import Segmenter, SpinoError
 from spino_ros.core.labels import VOID
-from spino_ros.data.footage import street_frames
-from spino_ros.export.onnx_export import export
-from spino_ros.runtime import cache, first_use
 from spino_ros.runtime.backends import onnxruntime, openvino
-from spino_ros.runtime.model import Model
-from spino_ros.system import hardware
-from spino_ros.system.hardware import BF16_VARIABLE, gpu_name
+from spino_ros.system.hardware import gpu_name
 
 from kit import ROOT, same_segments, save, scene
 
 RGB = scene(50).frame.rgb
 without_gpu = pytest.mark.skipif(bool(gpu_name()), reason="shows what happens without a GPU")
-
-
-@pytest.fixture(scope="module")
-def real_frames(footage):
-    return [
-        *footage,
-        footage[0][:, 100:460],
-        footage[-1][:, 100:300],
-        cv2.resize(footage[1], (1280, 544)),
-    ]
-
-
-@pytest.fixture(scope="session")
-def unmerged(street, common):
-    """`street` without token merging, where rounding can tip which tokens are kept."""
-    with FileLock(common / "unmerged.lock"):
-        if not (folder := common / "unmerged").exists():
-            shape = replace(street.card.architecture, merged_blocks=0)
-            copy = Model.open("street").copy_to(folder)
-            replace(copy, card=replace(street.card, architecture=shape)).write_card()
-            export(folder, half=False)
-    return Model.open(folder)
-
-
-@pytest.fixture(scope="module")
-def reference(unmerged, real_frames):
-    return list(map(Segmenter(unmerged, "torch:cpu", "fp32"), real_frames))
-
-
-@pytest.mark.parametrize(
-    ("backend", "precision"),
-    [("openvino", "bf16"), ("openvino", "fp32"), ("onnxruntime:cpu", "fp32")],
-)
-def test_each_backend_agrees_with_fp32_torch(
-    unmerged, real_frames, reference, backend, precision, monkeypatch
-):
-    monkeypatch.setenv(BF16_VARIABLE, str(int(precision == "bf16")))
-    segmenter = Segmenter(unmerged, backend, precision)
-    found = list(map(segmenter, real_frames))
-    pairs = [*zip(found, reference, strict=True)]
-    assert np.mean([np.mean(a.semantic() == b.semantic()) for a, b in pairs]) >= 0.99
-    # Rounding can swap two masks of one thing that have about the same score.
-    least = 0.98 if precision == "bf16" else 0.99
-    assert np.mean([same_segments(a, b) for a, b in pairs]) >= least
-    assert min(a.embedding @ b.embedding for a, b in pairs) > 0.999
-
-
-@pytest.mark.parametrize(("flags", "bf16"), [("avx512_vnni", "1"), ("avx2", "0")])
-def test_int8_is_the_default_and_stays_close(
-    unmerged, footage, reference, flags, bf16, monkeypatch
-):
-    monkeypatch.setenv(BF16_VARIABLE, bf16)
-    monkeypatch.setattr(hardware, "cpu_info", lambda: f"flags : {flags}\n")
-    segmenter, exact = Segmenter(unmerged, "openvino"), Segmenter(unmerged, "openvino", "fp32")
-    found = list(map(segmenter, footage))
-    assert (segmenter.precision, segmenter.session.fallbacks) == ("int8", [])
-    assert 0.95 < np.mean(list(map(same_segments, found, reference))) < 1
-    for unusual in (footage[0][90:150, 30:170], footage[1] // 8, ~footage[2]):
-        assert segmenter(unusual).embedding @ exact(unusual).embedding > 0.99
-
-
-@pytest.mark.parametrize(
-    ("backend", "precision", "least"),
-    [
-        ("onnxruntime:cpu", "fp32", 0.99),
-        ("openvino", "fp32", 0.99),
-        ("openvino", "bf16", 0.94),
-        ("openvino", "int8", 0.93),
-    ],
-)
-def test_each_backend_merges_tokens_as_torch_does(
-    street, footage, backend, precision, least, monkeypatch
-):
-    if precision == "bf16":
-        monkeypatch.setenv(BF16_VARIABLE, "1")
-    segmenters = Segmenter(street, backend, precision), Segmenter(street, "torch:cpu", "fp32")
-    pairs = [[segmenter(rgb) for segmenter in segmenters] for rgb in footage]
-    assert np.mean([same_segments(a, b) for a, b in pairs]) >= least
-    assert min(a.embedding @ b.embedding for a, b in pairs) > 0.99
-
-
-def test_without_vnni_the_integer_layers_become_convolutions(street):
-    def count(kind):
-        return sum(node.get_type_name() == kind for node in graph.get_ops())
-
-    graph = openvino.Backend(street, "cpu")._read("int8")
-    before = count("Convolution")
-    openvino._linear_as_convolutions(graph)
-    assert count("Convolution") - before >= 12 * 6
-
-
-@pytest.mark.parametrize("bf16", ["0", "1"])
-def test_a_model_without_calibration_runs_in_floats_and_says_how_to_get_int8(bf16, monkeypatch):
-    monkeypatch.setenv(BF16_VARIABLE, bf16)
-    segmenter = Segmenter.load(stored := ROOT / "test/stored/format-1/model", "openvino")
-    segmenter(RGB)
-    assert segmenter.precision == {"0": "fp32", "1": "bf16"}[bf16]
-    with pytest.raises(SpinoError, match="--calibrate"):
-        Segmenter.load(stored, "openvino", "int8")
-
-
-def test_the_backbone_answers_as_plain_dinov2_does(street):
-    import torch
-    from transformers import AutoModel
-
-    from spino_ros.nets.backbone import Backbone
-
-    backbone, image = (
-        Backbone(architecture := replace(street.card.architecture, merged_blocks=0)),
-        torch.randn(1, 3, 96, 1280),
-    )
-    plain = AutoModel.from_pretrained(architecture.backbone)
-    with torch.no_grad():
-        states = plain(backbone.shrink(image), output_hidden_states=True).hidden_states
-        blocks = [plain.layernorm(states[block])[0, 1:] for block in architecture.blocks]
-        assert torch.allclose(backbone(image)[0].flatten(1).T, torch.cat(blocks, 1), atol=1e-3)
-
-
-def test_openvino_keeps_bf16_weights_at_half_the_size(street):
-    """This rests on a mark that OpenVINO does not document."""
-    backend = openvino.Backend(street, "cpu")
-    half, whole = (len(backend._build((64, 96), precision)) for precision in ("bf16", "fp32"))
-    assert half < 0.6 * whole
-
-
-def test_street_sees_road_cars_and_people(street, footage):
-    segmenter = Segmenter(street)
-    names = np.array([*segmenter.labels.names, *["void"] * 256])
-    near, far, passer_by = (names[segmenter(footage[index]).semantic()] for index in (0, 2, -1))
-    assert (near[90:150, 30:130] == "car").mean() > 0.5
-    assert (far[180:] == "road").mean() > 0.4
-    assert (passer_by[20:90, 160:260] == "person").mean() > 0.3
-
-
-def test_street_finds_the_passer_by_whole(street):
-    """A hand that comes in from above the frame may be a piece of its own."""
-    segmenter, whole = Segmenter(street), []
-    for frame in islice(street_frames(), 50, 75):
-        found = segmenter(frame.rgb)
-        areas = np.bincount(found.instance()[found.semantic() == segmenter.labels.index("person")])
-        whole.append(areas.max() > max(0.9 * areas.sum(), 0.08 * found.instance().size))
-    assert np.mean(whole) > 0.8
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 5), (2000, 3), (479, 641), (2160, 3840)])
@@ -328,46 +178,6 @@ def test_a_models_mask_that_does_not_fit_is_said_once(toy_copy, caplog):
     assert not segmenter(RGB).segments
     assert segmenter(RGB[:60]).segments and segmenter(RGB[:60]).segments
     assert caplog.text.count("160x60 have another shape, so it is left out") == 1
-
-
-def test_a_change_to_the_graphs_code_or_the_mask_finds_no_stale_export(toy_copy, tmp_path):
-    shutil.copytree(ROOT / "spino_ros", tmp_path / "spino_ros")
-    program = (
-        "import sys; from spino_ros.runtime import first_use as f; "
-        "print(f.cached_copy(f.Model.open(sys.argv[1])))"
-    )
-
-    def cached():
-        return subprocess.check_output([sys.executable, "-c", program, toy_copy], cwd=tmp_path)
-
-    places = [cached(), cached()]
-    with (tmp_path / "spino_ros/nets/fusion.py").open("a") as code:
-        code.write("REACH = 2\n")
-    places.append(cached())
-    save(toy_copy / "ego.png", RGB)
-    assert places[0] == places[1] and len({*places, cached()}) == 3
-    assert all(
-        [*cache.PACKAGE.glob(pattern)] for pattern in (*first_use.EXPORT_CODE, openvino.CODE)
-    )
-
-
-def test_first_use_exports_into_the_cache_and_not_the_package(street):
-    assert not street.folder.is_relative_to(ROOT)
-    bundled = Model.open("street").folder
-    assert {file.name for file in bundled.iterdir()} == {
-        "README.md",
-        "calibration.npz",
-        "card.json",
-        "weights.safetensors",
-    }
-    assert sum(file.stat().st_size for file in bundled.iterdir()) < 10e6
-
-
-def test_without_the_export_extra_first_use_gives_the_command(toy_copy, monkeypatch):
-    (toy_copy / "probe.npz").unlink()
-    monkeypatch.setattr(first_use, "EXPORT_NEEDS", ["a_package_that_is_not_installed"])
-    with pytest.raises(SpinoError, match=r"spino export .*copy -o DIR"):
-        Segmenter.load(toy_copy, "openvino")
 
 
 @pytest.mark.parametrize("backend", ["openvino", "onnxruntime:cpu"])

@@ -112,15 +112,22 @@ def test_what_cannot_be_taught_is_refused_before_anything_is_written(
     assert not (tmp_path / "model").exists()
 
 
+def merged(toy, confidence, **outputs):
+    """The class and instance maps of a frame in which only a taught cone was found."""
+    none, card = (
+        np.zeros_like(confidence),
+        replace(Model.open(toy).card, taught=(replace(CONE, id=99),)),
+    )
+    outputs |= {"confidence": none, "taught": none, "taught_confidence": confidence}
+    return merge_taught(none, none, outputs, card)[:2]
+
+
 def test_things_that_touch_are_parted_and_a_faint_region_is_dropped(toy):
     confidence = np.maximum(
         255 * (showing(CONE, 0, [(40, 40), (72, 40)]).panoptic.ids > 0),
         150 * (showing(CONE, 0, [(120, 90)]).panoptic.ids > 0),
     )
-    none = np.zeros_like(confidence)
-    outputs = {"confidence": none, "taught": none, "taught_confidence": confidence}
-    card = replace(Model.open(toy).card, taught=(replace(CONE, id=99),))
-    label, instance, _ = merge_taught(none, none, outputs, card)
+    label, instance = merged(toy, confidence)
     assert label[[40, 40, 90], [40, 72, 120]].tolist() == [4, 4, 0]
     assert instance[[40, 40, 90], [40, 72, 120]].tolist() == [1, 2, 0]
 
@@ -128,20 +135,16 @@ def test_things_that_touch_are_parted_and_a_faint_region_is_dropped(toy):
 def test_the_mask_heads_masks_replace_the_blob_that_they_lie_on(toy):
     masks = showing(CONE, 0, [(40, 40), (66, 40), (120, 90)]).panoptic.ids
     confidence = 255 * showing(CONE, 0, [(53, 42)], 26).panoptic.ids
-    none, card = np.zeros_like(masks), replace(Model.open(toy).card, taught=(replace(CONE, id=99),))
-    outputs = {"confidence": none, "taught": none, "taught_confidence": confidence}
-    label, instance, _ = merge_taught(none, none, outputs | {"taught_mask": masks}, card)
+    label, instance = merged(toy, confidence, taught_mask=masks)
     assert np.array_equal(label == 4, np.isin(masks, [1, 2]))
     assert len({0, instance[40, 30], instance[40, 75]}) == 3
 
 
 @pytest.mark.parametrize(("width", "count"), [(32, 1), (64, 2)])
 def test_a_small_things_blur_goes_and_its_neighbour_without_a_mask_stays(toy, width, count):
-    masks, confidence, none = np.zeros((3, 120, 160), np.uint8)
+    masks, confidence = np.zeros((2, 120, 160), np.uint8)
     masks[46:66, 46:66], confidence[40:72, 40 : 40 + width] = 1, 255
-    card = replace(Model.open(toy).card, taught=(replace(CONE, id=99),))
-    outputs = {"confidence": none, "taught": none, "taught_confidence": confidence}
-    label, instance, _ = merge_taught(none, none, outputs | {"taught_mask": masks}, card)
+    label, instance = merged(toy, confidence, taught_mask=masks)
     assert len(np.unique(instance[label == 4])) == count
 
 
