@@ -56,7 +56,7 @@ class Backbone(nn.Module):
         """(b, h, w, 3) uint8 RGB to the (b, 3, h, w) image that backbone and adapter take."""
         image = pixels.to(self.dtype)  # TensorRT cannot transpose uint8
         if torch.jit.is_tracing() or torch.compiler.is_exporting():
-            return ((image - self.mean.flatten()) / self.std.flatten()).permute(0, 3, 1, 2)
+            return (image.permute(0, 3, 1, 2) - self.mean) / self.std
         # torch is eight times as fast with a whole row of each.
         mean, std = (values.flatten().repeat(image.shape[2], 1) for values in (self.mean, self.std))
         return ((image - mean) / std).permute(0, 3, 1, 2)

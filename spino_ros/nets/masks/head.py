@@ -156,8 +156,8 @@ def unit(embedding: Tensor, axis: int = 1) -> Tensor:
 def _under(seeds: Tensor, level: Tensor, stride: int) -> Tensor:
     """(b, n, channels): a map's values at the seeds. Its `stride` counts in the seeds'."""
     rows, columns = seeds.div(stride, rounding_mode="trunc").unbind(2)
-    where = (rows * level.shape[3] + columns)[..., None].expand(-1, -1, level.shape[1])
-    return level.permute(0, 2, 3, 1).flatten(1, 2).gather(1, where)
+    where = (rows * level.shape[3] + columns)[:, None].expand(-1, level.shape[1], -1)
+    return level.flatten(2).gather(2, where).transpose(1, 2)
 
 
 def _pool(drafts: Proposals, masks: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:

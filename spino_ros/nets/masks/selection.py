@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from spino_ros.core.card import Thresholds
-from spino_ros.nets.masks.head import SEED_STRIDE, Proposals, soft_masks
+from spino_ros.nets.masks.head import EMBEDDING, SEED_STRIDE, Proposals, soft_masks
 
 MIN_PEAK = 0.1
 PREFERENCE = 4.0  # logits that a mask gains on its rivals for each unit of score
@@ -72,8 +72,10 @@ def _best(proposals: Proposals, shortlists: Tensor, embedding: Tensor) -> tuple[
     corners = _places(rows, columns, chosen.device)[:, None]
     rivals = Proposals(*(part[0][chosen] for part in proposals))
     rivals = rivals._replace(seeds=rivals.seeds - corners * (TILE // SEED_STRIDE))
-    tiles = embedding.reshape(-1, rows, TILE, columns, TILE).permute(1, 3, 0, 2, 4)
-    logits = rivals.masks(tiles.flatten(0, 1)).flatten(2)
+    # In two steps, which OpenVINO takes faster than one over five axes.
+    tiles = embedding.flatten(2).transpose(1, 2).reshape(rows, TILE, columns, -1).transpose(1, 2)
+    tiles = tiles.reshape(-1, TILE * TILE, EMBEDDING)
+    logits = rivals.at(_places(TILE, TILE, chosen.device)[None], tiles)
     best, logit = (
         found.reshape(rows, columns, TILE, TILE).transpose(1, 2).reshape(embedding.shape[2:])
         for found in (chosen.gather(1, logits.argmax(1)), logits.amax(1))
