@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from spino_ros.core.panoptic import Panoptic, Segment
 from spino_ros.nets.masks.head import EMBEDDING, SEED_STRIDE, Proposals
-from spino_ros.nets.masks.selection import Selection
+from spino_ros.nets.masks.selection import Selection, onto_peaks
 from spino_ros.recipe import Recipe
 from spino_ros.training.methods.masks import mask_targets, with_seeds
 
@@ -95,14 +95,25 @@ def view_of(truth):
 def test_seeds_lie_in_their_owners_and_a_small_thing_gets_its_share():
     view = view_of(scene(0, (100, 200), [(BOX, 60, 50, 40), (BALL, 160, 30, 4)]).panoptic)
     drawn = [with_seeds(view, np.random.default_rng(seed)) for seed in range(20)]
-    seeds, owners, offset = (
-        torch.cat([v[k] for v in drawn]) for k in ("seeds", "owners", "offset")
+    seeds, owners, centres = (
+        torch.cat([v[k] for v in drawn]) for k in ("seeds", "owners", "centre")
     )
     blocks = F.max_pool2d(view["things"][None].float(), SEED_STRIDE)[0]
     assert torch.equal(blocks[seeds[:, 0], seeds[:, 1]], owners.float())
     assert 0.15 < (owners == owners.max()).float().mean() < 0.5
-    centres = (SEED_STRIDE * seeds + 0.5 + offset).round()
-    assert {*map(tuple, centres.tolist())} == {(50, 60), (30, 160)}
+    assert {*map(tuple, centres.round().tolist())} == {(50, 60), (30, 160)}
+
+
+def test_a_low_peak_is_trained_as_often_as_a_high_one_and_only_for_its_own_thing():
+    torch.manual_seed(0)
+    things, heat = torch.zeros(1, 16, 48, dtype=torch.int32), torch.zeros(1, 1, 8, 24)
+    things[..., :24], things[..., 24:36], things[..., 36:44] = 1, 2, 3
+    heat[0, 0, 4, [2, 9, 14, 23]] = torch.tensor([0.9, 0.2, 0.9, 0.9])  # the third thing has none
+    owners, seeds = torch.tensor([[1] * 600 + [3] * 50]), torch.zeros(1, 650, 2, dtype=torch.long)
+    columns = onto_peaks(seeds, owners, things, heat.logit(0.01))[0, :, 1]
+    places, counts = columns[:600].unique(return_counts=True)
+    assert places.tolist() == [0, 2, 9] and counts.min() > 160
+    assert not columns[600:].any()
 
 
 def test_a_crowd_gets_no_seeds():

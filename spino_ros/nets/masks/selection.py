@@ -8,6 +8,7 @@ from spino_ros.core.card import Thresholds
 from spino_ros.nets.masks.head import EMBEDDING, SEED_STRIDE, Proposals, soft_masks
 
 MIN_PEAK = 0.1
+ON_PEAKS = 2 / 3  # of the seeds in training
 PREFERENCE = 4.0  # logits that a mask gains on its rivals for each unit of score
 REFUSED = 1e4
 TILE, RIVALS = 4, 4  # the side of a tile in cells, and the masks that may meet in one
@@ -27,12 +28,11 @@ class Selection(nn.Module):
 
     def seeds(self, centreness: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
         """The highest peaks (1, n, 2), and their heights (n,)."""
-        heat = centreness.float().sigmoid() * F.max_pool2d(wanted, SEED_STRIDE)
-        peaks = (heat >= F.max_pool2d(heat, 3, 1, 1)).float() * heat
+        peaks = _peaks(centreness, wanted)
         heights, where = F.pad(peaks.flatten(1), (0, self.count), value=-1).topk(self.count)
         where = where * (heights >= 0).long()  # a small frame has fewer places than seeds
         # Looked up: a division by the width gives places outside the map on OpenVINO.
-        return _places(heat.shape[2], heat.shape[3], heat.device)[where], heights[0]
+        return _places(peaks.shape[2], peaks.shape[3], peaks.device)[where], heights[0]
 
     def claims(
         self, proposals: Proposals, heights: Tensor, embedding: Tensor, wanted: Tensor
@@ -58,6 +58,26 @@ class Selection(nn.Module):
         lead = PREFERENCE * (score - 0.5) - REFUSED * (1 - kept)
         shortlists = (coarse + lead[:, None, None]).topk(min(RIVALS, self.count), 0).indices
         return _best(proposals._replace(bias=proposals.bias + lead), shortlists, embedding)
+
+
+@torch.no_grad()
+def onto_peaks(seeds: Tensor, owners: Tensor, things: Tensor, centreness: Tensor) -> Tensor:
+    """Moves most of training's seeds to a random peak on the same thing, if that has one.
+
+    So the head learns from the seeds that it will be given: a hand's must draw the whole person.
+    """
+    owned = F.max_pool2d((things[:, None] == owners[..., None, None]).float(), SEED_STRIDE)
+    peaks = _peaks(centreness, (things[:, None] > 0).float()) >= MIN_PEAK
+    luck, where = (owned * peaks * (1 + torch.rand_like(owned))).flatten(2).max(2)
+    moves = (luck > 0) & (torch.rand_like(luck) < ON_PEAKS)
+    places = _places(owned.shape[2], owned.shape[3], owned.device)
+    return torch.where(moves[..., None], places[where], seeds)
+
+
+def _peaks(centreness: Tensor, wanted: Tensor) -> Tensor:
+    """(b, 1, h / 2, w / 2): each peak's height, and 0 elsewhere."""
+    heat = centreness.float().sigmoid() * F.max_pool2d(wanted, SEED_STRIDE)
+    return (heat >= F.max_pool2d(heat, 3, 1, 1)).float() * heat
 
 
 def _places(rows: int, columns: int, device: torch.device) -> Tensor:

@@ -10,10 +10,11 @@ from torch.nn import functional as F
 from spino_ros.core.card import ModelCard
 from spino_ros.nets.adapter import Adapter
 from spino_ros.nets.masks.head import COARSE_STRIDE, Maps, MaskHead, Proposals, unit
-from spino_ros.nets.masks.selection import Selection
+from spino_ros.nets.masks.selection import Selection, onto_peaks
 from spino_ros.nets.student import Student
 
 TAUGHT_SEEDS, TAUGHT_SCORE = 64, 0.2
+ASKED = "seeds", "owners", "things", "cells"
 
 
 class Predictions(NamedTuple):
@@ -36,16 +37,13 @@ class MaskAdapter(Adapter):
         self.mask_head = MaskHead(card.architecture.widths)
 
     def forward(  # type: ignore[override]
-        self,
-        image: Tensor,
-        features: Tensor,
-        seeds: Tensor | None = None,
-        cells: Tensor | None = None,
+        self, image: Tensor, features: Tensor, *asked: Tensor
     ) -> Tensor | Predictions:
-        """Without `seeds` and `cells`, the class logits alone."""
-        if seeds is None or cells is None:
+        """The class logits alone, unless training gives a view's `ASKED`."""
+        if not asked:
             return self._classes(self.pyramid(image, features))
-        logits, maps = self.look(image, features)
+        (seeds, owners, things, cells), (logits, maps) = asked, self.look(image, features)
+        seeds = onto_peaks(seeds, owners, things, maps.centreness)
         drafts, draft_masks, proposals = self.mask_head(maps, seeds)
         masks = proposals.at(cells, maps.embedding_at(cells))
         return Predictions(logits, maps.centreness, drafts, draft_masks, proposals, masks)

@@ -51,7 +51,7 @@ def with_seeds(view: View, rng: Generator) -> View:
     arrays = {
         "seeds": seeds,
         "owners": owners,
-        "offset": (centre - SEED_STRIDE * seeds - (SEED_STRIDE - 1) / 2).astype(np.float32),
+        "centre": centre.astype(np.float32),
         "radius": (2 * np.sqrt(square - centre**2 + 0.25)).astype(np.float32),
     }
     arrays["cells"], arrays["cell_weights"] = _sampled(things.shape, centre, arrays["radius"], rng)
@@ -108,8 +108,8 @@ def _overlap_loss(logits: Tensor, truth: Tensor, weights: Tensor) -> tuple[Tenso
 
 
 def _shape_loss(proposals: Proposals, targets: Targets) -> Tensor:
-    radius = targets["radius"]
-    shift = ((proposals.offset - targets["offset"]).abs() / (radius + 1)).log1p()
+    radius, seeds = targets["radius"], SEED_STRIDE * proposals.seeds + (SEED_STRIDE - 1) / 2
+    shift = ((seeds + proposals.offset - targets["centre"]).abs() / (radius + 1)).log1p()
     return (shift + (proposals.log_radius - radius.log()).abs()).mean(2)
 
 

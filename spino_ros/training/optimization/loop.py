@@ -18,6 +18,7 @@ from torch import Tensor
 from spino_ros.core.errors import SpinoError
 from spino_ros.nets.backbone import Backbone
 from spino_ros.nets.device import placement
+from spino_ros.nets.masks.student import ASKED
 from spino_ros.nets.network import Network
 from spino_ros.nets.weights import save_weights
 from spino_ros.runtime.model import CARD, Model
@@ -129,4 +130,4 @@ def _inputs(backbone: Backbone, batch: View) -> list[Tensor]:
         features = batch["features"].permute(0, 3, 1, 2).to(backbone.dtype)
     else:
         features = backbone.compiled_forward(image)
-    return [image, features, *(batch[name] for name in ("seeds", "cells") if name in batch)]
+    return [image, features, *(batch[name] for name in ASKED if "seeds" in batch)]
