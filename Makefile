@@ -14,6 +14,9 @@ unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH RMW_IMPLEMENTATION ROS_DIS
 endif
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
+# pip compiles nothing, so Python must keep the few modules that it compiles on first use.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint test-gpu gpu-kit test-install test-kilted benchmark benchmark-gpu
 
 demo: .venv/.demo
@@ -64,9 +67,9 @@ benchmark: .venv/.demo
 
 .venv/.demo: setup.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'torch$(TORCH)' -e '.[cpu,train,ros,demo]'
+	$(BIN)/pip install --quiet --no-compile 'torch$(TORCH)' -e '.[cpu,train,ros,demo]'
 	touch $@
 
 .venv/.test: .venv/.demo
-	$(BIN)/pip install --quiet -e '.[test]'
+	$(BIN)/pip install --quiet --no-compile -e '.[test]'
 	touch $@
