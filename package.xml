@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>spino_ros</name>
-  <version>0.6.0</version>
+  <version>0.6.1</version>
   <description>Real-time panoptic segmentation for ROS 2, from ten labelled frames.</description>
   <maintainer email="maintainers@example.org">The spino_ros maintainers</maintainer>
   <license>Apache-2.0</license>

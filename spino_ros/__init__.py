@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from spino_ros.scene.tracking import Tracker as Tracker
     from spino_ros.training.learn import learn as learn
 
-__version__ = "0.6.0"
+__version__ = "0.6.1"
 
 _HOMES = {
     "SpinoError": "core.errors",
