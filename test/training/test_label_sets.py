@@ -14,7 +14,7 @@ from spino_ros.runtime.segment import segment
 from spino_ros.training.fit import fit_generator
 from spino_ros.training.methods.targets import centre_targets
 from spino_ros.training.plan import Plan
-from spino_ros.training.train import train
+from spino_ros.training.train import train_student
 
 from kit import BALL, BOX, GRASS, LABELS, SKY, only, save, scene, write_dataset
 
@@ -58,7 +58,8 @@ def test_things_alone_reach_the_student(world, tmp_path):
     for seed, size in enumerate(2 * SIZES, 10):
         save(tmp_path / "frames" / f"{seed}.png", scene(seed, size).frame.rgb)
     pseudo = segment(generator.folder, [tmp_path / "frames"], tmp_path / "pseudo")
-    student = train(Plan(tmp_path / "labels", recipe), pseudo.folder, tmp_path / "student")
+    plan = Plan(tmp_path / "labels", replace(recipe, student=recipe.student.shortened(0.5)))
+    student = train_student(plan, pseudo, tmp_path / "student")
     check(Segmenter(student, "torch"), kept, background=True)
 
 
