@@ -114,10 +114,8 @@ def test_what_cannot_be_taught_is_refused_before_anything_is_written(
 
 def merged(toy, confidence, **outputs):
     """The class and instance maps of a frame in which only a taught cone was found."""
-    none, card = (
-        np.zeros_like(confidence),
-        replace(Model.open(toy).card, taught=(replace(CONE, id=99),)),
-    )
+    none = np.zeros_like(confidence)
+    card = replace(Model.open(toy).card, taught=(replace(CONE, id=99),))
     outputs |= {"confidence": none, "taught": none, "taught_confidence": confidence}
     return merge_taught(none, none, outputs, card)[:2]
 
