@@ -17,7 +17,7 @@ from spino_ros.teaching.teach import teach
 from kit import CONE, same_segments, showing, write_dataset
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not gpu_name(), reason="there is no NVIDIA GPU")]
-LEAST, LEAST_MERGED = 0.99, 0.94  # the second as for bf16, which rounds more than FP16
+LEAST, LEAST_MERGED = 0.99, 0.95  # rounding can tip which tokens are merged
 
 
 def require(backend):
