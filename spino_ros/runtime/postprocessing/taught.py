@@ -59,7 +59,8 @@ def _outlined(
     taken[0] = False
     # What sticks out of a region's masks is the blur of the tokens.
     left_open = shared[taken].sum(0) <= OUTLINED * shared.sum(0)
-    if any(things := [card.taught[index].is_thing for index in indices]):
+    things = [card.taught[index].is_thing for index in indices]
+    if any(things) and taken.any():
         reach = np.ones((card.architecture.cell // 2 + 1,) * 2, np.uint8)
         near = cv2.dilate(taken[masks].view(np.uint8), reach) > 0
         surrounded = np.bincount(regions[near], minlength=shape[1]) > SURROUNDED * shared.sum(0)
